@@ -27,9 +27,10 @@ const FAULTS: [Fault; 6] = [
 ];
 
 /// Returns whether the scenario got as far as that write.
-fn strike(t: &Test, scenario: Scenario, fault: usize, write: usize) -> bool {
-    eprintln!("{scenario:?}: {:?} at write {write}", FAULTS[fault]);
-    let (mut run, proxy) = (Run::new(t, scenario, &format!("{fault}-{write}")), Proxy::start(t));
+fn strike(t: &Test, scenario: Scenario, has_hooks: bool, fault: usize, write: usize) -> bool {
+    eprintln!("{scenario:?}, hooks {has_hooks}: {:?} at write {write}", FAULTS[fault]);
+    let (mut run, proxy) = (Run::new(t, scenario, &format!("{has_hooks}-{fault}-{write}")), Proxy::start(t));
+    run.has_hooks = has_hooks;
     let mut becket = run.start(&["--kubeconfig", &proxy.kubeconfig]);
     run.prepare();
     let (count, fault) = (Arc::new(AtomicUsize::new(0)), FAULTS[fault]);
@@ -61,17 +62,20 @@ fn withstand(scenario: Scenario) {
     let t = Test::exclusive();
     let seed = std::env::var("BECKET_FAULTS").unwrap_or_default();
     if seed == "all" {
-        for fault in 0..FAULTS.len() {
-            let writes = (0..).take_while(|write| strike(&t, scenario, fault, *write)).count();
-            assert!(writes as u64 >= FEWEST_WRITES, "only {writes} writes were seen");
+        // With no hook to wait for, the release Secret is written once instead of twice.
+        for has_hooks in [true, false] {
+            for fault in 0..FAULTS.len() {
+                let writes = (0..).take_while(|write| strike(&t, scenario, has_hooks, fault, *write)).count();
+                assert!(writes as u64 >= FEWEST_WRITES, "only {writes} writes were seen");
+            }
         }
         return;
     }
     let draw = |purpose: &str, below: u64| {
         (u64::from_str_radix(&sha256(format!("{seed} {scenario:?} {purpose}"))[..8], 16).unwrap() % below) as usize
     };
-    assert!(strike(&t, scenario, draw("kill", 2), draw("killed write", FEWEST_WRITES)));
-    assert!(strike(&t, scenario, 2 + draw("error", 4), draw("failed write", FEWEST_WRITES)));
+    assert!(strike(&t, scenario, draw("hooks", 2) == 0, draw("kill", 2), draw("killed write", FEWEST_WRITES)));
+    assert!(strike(&t, scenario, draw("hooks", 2) == 1, 2 + draw("error", 4), draw("failed write", FEWEST_WRITES)));
 }
 
 #[test]
