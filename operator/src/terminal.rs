@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+pub use becket_controller::one_line as printable;
+
 /// Returns whether anyone still reads. A reader that has had enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<bool, String> {
     let mut stdout = io::stdout().lock();
@@ -11,12 +13,6 @@ pub fn print(text: &str) -> Result<bool, String> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         Err(error) => Err(format!("cannot write to standard output: {error}")),
     }
-}
-
-/// One line that can move no cursor. Whoever may write an object chooses its text.
-pub fn printable(text: impl ToString) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.to_string().replace(['\n', '\t'], " ").replace(|c: char| c.is_control() || reorders(c), "?")
 }
 
 /// One line on standard error, which may be a pipe that has closed.

@@ -1,13 +1,14 @@
 //! The connection, and what every request has in common.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use becket_plan::{ObjectKey, Rejection};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request, Response};
 use kube::client::Body;
+use parking_lot::Mutex;
 
 use crate::rehearsal::Rehearsal;
 use crate::{Access, Effect, Error};
@@ -137,16 +138,16 @@ impl Client {
     }
 
     pub(crate) fn write_until(&self, deadline: Instant) {
-        *self.fence.lock().unwrap_or_else(PoisonError::into_inner) = Some(deadline);
+        *self.fence.lock() = Some(deadline);
     }
 
     pub fn traffic(&self) -> Traffic {
-        self.traffic.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.traffic.lock().clone()
     }
 
     /// Whether a lease was held and may have been lost, so that writes are refused.
     pub fn is_fenced(&self) -> bool {
-        self.fence.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|deadline| Instant::now() >= deadline)
+        self.fence.lock().is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     pub(crate) async fn bytes(&self, call: &Call<'_>) -> Result<Vec<u8>, Error> {
@@ -211,7 +212,7 @@ impl Client {
         let request = request.body(Body::from(call.body.clone())).map_err(|error| Error::Name(error.to_string()))?;
         let response = self.inner.send(request).await.map_err(|error| Error::Transport(Error::chain(&error)));
         let status = response.as_ref().ok().map(Response::status);
-        let mut traffic = self.traffic.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut traffic = self.traffic.lock();
         *traffic.requests.entry((call.method.clone(), status.map_or(0, u16::from))).or_default() += 1;
         if status.is_some_and(|status| status.is_success()) {
             traffic.last_success = Some(Instant::now());

@@ -5,11 +5,11 @@
 //! cluster.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use becket_plan::json::{self, is_terminating, items, text, uid};
 use becket_plan::{Carried, ObjectKey, Observed, Rejection, kinds, merge};
 use http::Method;
+use parking_lot::{Mutex, MutexGuard};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
@@ -95,7 +95,7 @@ impl Rehearsal {
     }
 
     fn entries(&self) -> MutexGuard<'_, BTreeMap<Place, Entry>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock()
     }
 
     pub fn effects(&self) -> Vec<Effect> {

@@ -1,14 +1,15 @@
 //! The kinds that the cluster serves, read once for all owners.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::names::{ADDON_GROUP, HELM_GROUP};
 use becket_cluster::{Client, Discovery, Error, Kind};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::context::{Context, lock};
+use crate::context::Context;
 
 /// How long the server's discovery may lag behind a change to a CRD.
 const LAG: Duration = Duration::from_secs(2);
@@ -42,7 +43,7 @@ impl Catalogue {
         if name.ends_with(HELM_GROUP) || name.ends_with(ADDON_GROUP) {
             self.definitions_changed.notify_one();
         }
-        *lock(&self.settles_at) = Instant::now() + LAG;
+        *self.settles_at.lock() = Instant::now() + LAG;
         self.disturbed.notify_one();
     }
 
@@ -61,7 +62,7 @@ impl Catalogue {
     }
 
     pub async fn current(&self) -> Result<Arc<Discovery>, Error> {
-        let settles_at = *lock(&self.settles_at);
+        let settles_at = *self.settles_at.lock();
         self.read_unless(|read_at| read_at >= settles_at || read_at.elapsed() < FRESH).await
     }
 
@@ -108,7 +109,7 @@ pub(crate) async fn keep_current(context: Arc<Context>) {
         let _ = timeout(context.settings.resync, catalogue.disturbed.notified()).await;
         loop {
             sleep(FRESH).await;
-            let is_last = Instant::now() >= *lock(&catalogue.settles_at);
+            let is_last = Instant::now() >= *catalogue.settles_at.lock();
             if let Err(error) = catalogue.fresh().await {
                 tracing::debug!("cannot read the cluster's kinds: {error}");
             }

@@ -1,7 +1,7 @@
 //! What all passes share.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use becket_api::Reason;
 use becket_api::names::HELM_API_VERSION;
@@ -9,6 +9,7 @@ use becket_cluster::{Client, Error, Kind, Mode};
 use becket_plan::json::text;
 use becket_plan::{ObjectKey, Owner, Selector, kinds};
 use becket_source::Fetcher;
+use data_encoding::HEXLOWER;
 use futures::StreamExt;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -126,11 +127,6 @@ pub(crate) async fn in_parallel<F: Future>(futures: Vec<F>) -> Vec<F::Output> {
     futures::stream::iter(futures).buffered(REQUESTS_PER_PASS).collect().await
 }
 
-/// What these locks guard is only a cue to look again, so it stays usable after a panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Seconds since the epoch.
 pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_second()
@@ -142,9 +138,5 @@ pub(crate) fn seconds_of(timestamp: &str) -> Option<i64> {
 
 /// The SHA-256 of the JSON, whose keys are sorted, so that it may be stored.
 pub(crate) fn digest(value: &impl serde::Serialize) -> String {
-    hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    HEXLOWER.encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
 }

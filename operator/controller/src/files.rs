@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::names::{ADDON_API_VERSION, SYSTEM_NAMESPACE};
@@ -10,19 +10,20 @@ use becket_cluster::{Client, Error, Kind, Query};
 use becket_directory::{Absence, Depth, Facts, File, Notifier, Reader, Scan, Scanner};
 use becket_plan::json::text;
 use becket_plan::{Owner, OwnerKind};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::context::{Context, lock};
+use crate::context::Context;
 
 /// A write is taken to be over when no notification has come for this long.
 const QUIET: Duration = Duration::from_millis(100);
 const LONGEST_BURST: Duration = Duration::from_millis(700);
 /// For file systems that send no notifications.
 const POLL: Duration = Duration::from_secs(5);
-/// A scan that began this recently answers a request for a new one.
-const FRESH: Duration = Duration::from_millis(100);
+/// How recently a scan must have begun to answer a request for a new one: the least and the most.
+const FRESH: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
 
 pub(crate) struct Files {
     pub reader: Reader,
@@ -40,6 +41,7 @@ struct Latest {
     by_name: HashMap<String, Arc<File>>,
     /// With no files.
     scan: Scan,
+    took: Duration,
 }
 
 impl Files {
@@ -56,7 +58,7 @@ impl Files {
 
     /// The file of the Addon of this name.
     pub fn get(&self, name: &str) -> Option<Arc<File>> {
-        lock(&self.latest).by_name.get(name).cloned()
+        self.latest.lock().by_name.get(name).cloned()
     }
 
     /// Whether the path is in one of this instance's directories.
@@ -70,7 +72,7 @@ impl Files {
 
     /// What it means that the last scan lacks this path. `None` if it is in none of this instance's directories.
     pub fn absence(&self, path: &Path) -> Option<Absence> {
-        self.covers(path).then(|| lock(&self.latest).scan.absence(path))
+        self.covers(path).then(|| self.latest.lock().scan.absence(path))
     }
 
     pub fn unreadable_root(&self) -> Option<&Path> {
@@ -79,14 +81,17 @@ impl Files {
 
     /// Returns once every change that has been notified has been scanned. As a rule that is at once.
     pub async fn catch_up(&self) {
-        let noticed = *lock(&self.noticed);
+        let noticed = *self.noticed.lock();
         let _ = self.scanned.subscribe().wait_for(|began| *began >= noticed).await;
     }
 
     /// Returns once the directories have been looked at again, and every changed file's Addon has been told.
     pub async fn rescan(&self) {
         let asked = Instant::now();
-        let is_fresh = |began: &Option<Instant>| began.is_some_and(|began| began + FRESH >= asked);
+        self.catch_up().await;
+        // Every prune asks, so a large directory would be scanned once for each file that leaves it.
+        let fresh_for = (self.latest.lock().took * 10).clamp(FRESH[0], FRESH[1]);
+        let is_fresh = |began: &Option<Instant>| began.is_some_and(|began| began + fresh_for >= asked);
         if !self.roots.is_empty() && !is_fresh(&self.scanned.borrow()) {
             self.requested.notify_one();
             let _ = self.scanned.subscribe().wait_for(is_fresh).await;
@@ -109,7 +114,7 @@ pub(crate) async fn keep_scanning(context: Arc<Context>, mut scanner: Scanner) {
     let notifier = Notifier::new(&scanner, {
         let (changed, noticed) = (changed.clone(), context.files.noticed.clone());
         move || {
-            *lock(&noticed) = Some(Instant::now());
+            *noticed.lock() = Some(Instant::now());
             changed.notify_one();
         }
     });
@@ -146,14 +151,15 @@ async fn scan(context: &Context, mut scanner: Scanner, depth: Depth) -> Option<S
     let (mut scan, scanner) = tokio::task::spawn_blocking(move || (scanner.scan(&facts, depth), scanner)).await.ok()?;
     let files = std::mem::take(&mut scan.files);
     let by_name: HashMap<_, _> = files.iter().map(|file| (file.name.clone(), file.clone())).collect();
-    let before = std::mem::replace(&mut *lock(&context.files.latest), Latest { by_name: by_name.clone(), scan });
+    let latest = Latest { by_name: by_name.clone(), scan, took: began.elapsed() };
+    let before = std::mem::replace(&mut *context.files.latest.lock(), latest);
 
     let changed = files.iter().filter(|file| before.by_name.get(&file.name) != Some(file)).map(|file| &file.name);
     let gone = before.by_name.keys().filter(|name| !by_name.contains_key(*name));
     for name in gone.chain(changed) {
         context.registry.announce(&Owner::addon(name));
     }
-    if before.scan != lock(&context.files.latest).scan {
+    if before.scan != context.files.latest.lock().scan {
         context.registry.announce_all(|owner| owner.kind == OwnerKind::Addon && !by_name.contains_key(&owner.name));
     }
     context.files.scanned.send_replace(Some(began));

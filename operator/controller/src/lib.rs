@@ -36,5 +36,6 @@ pub use inspection::{Finding, State, inspect};
 pub use monitor::{Monitor, Progress};
 pub use pass::is_suspended;
 pub use preview::{Change, Forecast, Note, preview};
+pub use redact::one_line;
 pub use run::{Ending, run};
 pub use settings::Settings;

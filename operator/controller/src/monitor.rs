@@ -3,19 +3,20 @@
 //! No label holds a name, so the number of series does not grow with the cluster.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use becket_api::Reason;
 use becket_cluster::Client;
 use becket_plan::{Owner, OwnerKind};
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::context::{Context, lock, now};
+use crate::context::{Context, now};
 
 /// Leader and standby both read the Lease every few seconds, so this is many failures in a row.
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
@@ -59,7 +60,7 @@ impl Monitor {
     }
 
     pub(crate) fn lead(&self, context: &Arc<Context>) {
-        *lock(&self.context) = Arc::downgrade(context);
+        *self.context.lock() = Arc::downgrade(context);
     }
 
     pub(crate) fn note_pass(&self, kind: OwnerKind, took: Duration) {
@@ -75,7 +76,7 @@ impl Monitor {
     }
 
     fn context(&self) -> Option<Arc<Context>> {
-        lock(&self.context).upgrade()
+        self.context.lock().upgrade()
     }
 
     /// Whether this instance leads or could take the lead.

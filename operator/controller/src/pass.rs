@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::names::SUSPEND;
@@ -10,6 +10,7 @@ use becket_api::{Reason, Resource};
 use becket_cluster::{Kind, Mode};
 use becket_plan::json::{self, annotation, resource_version};
 use becket_plan::{ObjectKey, Owner, OwnerKind};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, timeout};

@@ -6,7 +6,7 @@
 mod display;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::Reason;
@@ -16,10 +16,11 @@ use becket_directory::Scanner;
 use becket_plan::json::label;
 use becket_plan::{ObjectKey, Owner, OwnerKind, Selector};
 use futures::StreamExt;
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 pub use self::display::Change;
-use crate::context::{Context, kind_of, lock};
+use crate::context::{Context, kind_of};
 use crate::files::Files;
 use crate::pass::{Memory, Pass, Verdict};
 use crate::redact::Secrets;
@@ -193,7 +194,7 @@ async fn run_pass(context: Arc<Context>, owner: Owner, mut trace: Trace) -> (Own
     (pass.secrets, pass.notes) = (trace.secrets, Some(Mutex::new(trace.notes)));
     let outcome = actor::reconcile(&mut pass).await;
     trace.setback = outcome.as_ref().err().map(|setback| (setback.reason, pass.masked(setback).message));
-    trace.notes = pass.notes.iter().flat_map(|notes| std::mem::take(&mut *lock(notes))).collect();
+    trace.notes = pass.notes.iter().flat_map(|notes| std::mem::take(&mut *notes.lock())).collect();
     trace.secrets = pass.secrets;
     let reason = match outcome {
         Ok(Verdict::Ready { .. }) => Some(Reason::InSync),
@@ -211,7 +212,7 @@ impl Pass<'_> {
 
     /// Tells a preview something that the objects alone do not show. A retry does not tell it twice.
     pub(crate) fn foresee(&self, note: impl FnOnce() -> Note) {
-        if let Some(mut notes) = self.notes.as_ref().map(lock) {
+        if let Some(mut notes) = self.notes.as_ref().map(Mutex::lock) {
             let note = Some(note()).filter(|note| !notes.contains(note));
             notes.extend(note);
         }

@@ -88,6 +88,16 @@ impl Record {
     pub fn wants(&self, key: &ObjectKey) -> bool {
         !self.released && self.inventory.wants(key)
     }
+
+    /// Waits for this release and no objects, or with `None` for nothing.
+    pub fn await_release(&mut self, release: Option<ReleaseId>) {
+        (self.waiting, self.awaited_release) = (release.is_some(), release);
+    }
+
+    /// Lets other owners have the objects.
+    pub fn release_objects(&mut self) {
+        (self.released, self.waiting) = (true, false);
+    }
 }
 
 #[cfg(test)]

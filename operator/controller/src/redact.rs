@@ -99,12 +99,16 @@ impl Secrets {
 
 /// One line of at most `limit` bytes, with no control character.
 pub(crate) fn printable(message: &str, limit: usize) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let line = |text: &str| text.replace('\n', " ").replace(|c: char| c.is_control() || reorders(c), "?");
     if message.len() <= limit {
-        return line(message);
+        return one_line(message);
     }
-    line(start_of(message, limit.saturating_sub(CUT.len()))) + CUT
+    one_line(start_of(message, limit.saturating_sub(CUT.len()))) + CUT
+}
+
+/// One line that can move no cursor. Whoever may write an object chooses its text.
+pub fn one_line(text: impl ToString) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.to_string().replace(['\n', '\t'], " ").replace(|c: char| c.is_control() || reorders(c), "?")
 }
 
 fn start_of(text: &str, bytes: usize) -> &str {

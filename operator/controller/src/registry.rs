@@ -7,11 +7,12 @@ mod stamp;
 mod tracking;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use becket_api::Reason;
 use becket_cluster::Discovery;
 use becket_plan::{ObjectKey, Owner, OwnerKind};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
@@ -19,7 +20,6 @@ use self::member::Member;
 pub(crate) use self::member::{Demand, Profile, Work};
 pub(crate) use self::stamp::Stamp;
 use self::tracking::Tracked;
-use crate::context::lock;
 
 /// What a key is to an owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,7 +69,7 @@ impl Registry {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.0)
+        self.0.lock()
     }
 
     fn with<T>(&self, owner: &Owner, act: impl FnOnce(&mut Member) -> T) -> Option<T> {

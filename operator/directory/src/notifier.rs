@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use notify::event::{AccessKind, ModifyKind};
 use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
 
 use crate::error::shown;
 use crate::links::Interests;
@@ -37,7 +38,7 @@ impl Notifier {
             let (on_change, interests) = (Arc::clone(&on_change), Arc::clone(&interests));
             let open_files = Arc::clone(&scanner.open_files);
             move |event: notify::Result<Event>| {
-                let interests = Arc::clone(&lock(&interests));
+                let interests = Arc::clone(&interests.lock());
                 match event {
                     Ok(event) if event.need_rescan() => open_files.clear(),
                     Ok(event) if matters(&event, &interests) => follow_writers(&event, &open_files),
@@ -58,8 +59,8 @@ impl Notifier {
     /// Follows the directories, link targets and values files of the scanner's last scan.
     pub fn watch(&self, scanner: &Scanner) {
         let Some(watches) = &self.watches else { return };
-        let before = std::mem::replace(&mut *lock(&self.interests), Arc::clone(&scanner.interests));
-        let added = lock(watches).follow(&scanner.interests);
+        let before = std::mem::replace(&mut *self.interests.lock(), Arc::clone(&scanner.interests));
+        let added = watches.lock().follow(&scanner.interests);
         // What changed in a new place between the scan and now has sent no event.
         if added || before != scanner.interests {
             (self.on_change)();
@@ -122,8 +123,4 @@ fn follow_writers(event: &Event, open_files: &OpenFiles) {
             _ => {}
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
 
 /// A program may never close its file, so one that has not written for this long is taken to be done.
 const LONGEST_STALL: Duration = Duration::from_secs(60);
@@ -15,7 +16,7 @@ pub(crate) struct OpenFiles(Mutex<HashSet<PathBuf>>);
 
 impl OpenFiles {
     fn paths(&self) -> MutexGuard<'_, HashSet<PathBuf>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn note_write(&self, real: &Path) {

@@ -1,12 +1,13 @@
 //! Reads one file, and fills it in if it is a template.
 
 use std::borrow::Cow;
-use std::fmt::Write as _;
 use std::io::Read as _;
 use std::path::Path;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use becket_yaml::{Document, Duplicates, read_documents};
+use data_encoding::HEXLOWER;
+use parking_lot::RwLock;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -83,7 +84,7 @@ impl Reader {
 
     /// Returns whether they differ from the last.
     pub(crate) fn set_values(&self, values: Result<Value, Error>) -> bool {
-        let mut current = self.values.write().unwrap_or_else(PoisonError::into_inner);
+        let mut current = self.values.write();
         let changed = current.as_ref().map(|current| current.data()) != values.as_ref();
         if changed {
             if let Err(error) = &values {
@@ -107,7 +108,7 @@ impl Reader {
         if !rules::is_template(path) {
             return Ok(Some(Filled { bytes, is_template: false }));
         }
-        let values = self.values.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let values = self.values.read().clone();
         let values = values.map_err(|error| Error::new(path, format!("the cluster values cannot be used: {error}")))?;
         Ok(Some(Filled { bytes: template::fill(path, &decode(path, &bytes)?, &values)?, is_template: true }))
     }
@@ -177,12 +178,5 @@ pub(crate) fn is_blank(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn checksum(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::with_capacity(bytes.len() * 2), |mut text, byte| {
-        let _infallible = write!(text, "{byte:02x}");
-        text
-    })
+    HEXLOWER.encode(&Sha256::digest(bytes))
 }

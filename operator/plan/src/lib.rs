@@ -27,7 +27,7 @@ pub use compare::{Difference, differences};
 pub use health::{Health, health};
 pub use inventory::{Entry, Inventory};
 pub use key::ObjectKey;
-pub use object::Object;
+pub use object::{Object, is_marked_keep};
 pub use owner::{Identity, Owner, OwnerKind, ReleaseId};
 pub use plan::{Action, Claim, Desired, Live, Observed, Spare, Step, Stored, Write, plan};
 pub use policy::DriftPolicy;

@@ -45,7 +45,8 @@ impl Object {
     }
 }
 
-pub(crate) fn is_marked_keep(object: &Value) -> bool {
+/// Helm ignores the annotation's case and spaces.
+pub fn is_marked_keep(object: &Value) -> bool {
     annotation(object, RESOURCE_POLICY).is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 

@@ -5,13 +5,13 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write as _};
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Once};
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
 use crate::archive::{Archive, MAX_ARCHIVE_BYTES, parse_digest};
-use crate::http::lock;
 
 const MAX_MEMORY_BYTES: usize = 8 << 20;
 const PARTIAL_PREFIX: &str = ".becket-partial-";
@@ -39,7 +39,7 @@ impl Cache {
 
     pub async fn get(&self, digest: &str) -> Option<Archive> {
         let digest = parse_digest(digest)?;
-        let in_memory = lock(&self.memory).iter().find(|archive| archive.digest == digest).cloned();
+        let in_memory = self.memory.lock().iter().find(|archive| archive.digest == digest).cloned();
         if let Some(archive) = in_memory {
             self.keep_in_memory(&archive);
             return Some(archive);
@@ -63,7 +63,7 @@ impl Cache {
 
     /// The newest always stays, as others may be waiting for it.
     fn keep_in_memory(&self, archive: &Archive) {
-        let mut memory = lock(&self.memory);
+        let mut memory = self.memory.lock();
         memory.retain(|kept| kept.digest != archive.digest);
         let mut total: usize = memory.iter().chain([archive]).map(|kept| kept.bytes.len()).sum();
         while total > MAX_MEMORY_BYTES
@@ -90,7 +90,7 @@ impl Disk {
     }
 
     fn write(&self, archive: &Archive) -> io::Result<()> {
-        let _writing = lock(&self.writing);
+        let _writing = self.writing.lock();
         // Private charts may hold secrets.
         DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
         let path = self.path(&archive.digest);

@@ -1,13 +1,13 @@
 //! Lets callers who want the same thing share one attempt at it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use crate::error::Error;
-use crate::http::lock;
 
 /// A failure answers for this long, so that many releases of one chart do not each try in turn.
 const FAILURE_LIFE: Duration = Duration::from_secs(1);
@@ -49,7 +49,7 @@ impl<T> Flights<T> {
     pub async fn turn(&self, key: String) -> Turn<T> {
         let asked = Instant::now();
         let outcomes = {
-            let mut table = lock(&self.table);
+            let mut table = self.table.lock();
             if table.swept.elapsed() > FORGET_AFTER {
                 table.entries.retain(|_, entry| entry.used.elapsed() < FORGET_AFTER);
                 table.swept = asked;

@@ -1,11 +1,11 @@
 //! GET, with redirects that take no credentials along and with respect for `Retry-After`.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use parking_lot::Mutex;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode};
 use url::{Host, Url};
@@ -70,7 +70,7 @@ impl Session<'_> {
 
     async fn send(&self, url: &Url, headers: HeaderMap) -> Result<Response, Error> {
         let server = self.request.key(&[&url.origin().ascii_serialization()]);
-        let paused = lock(&self.http.pauses).get(&server).and_then(|end| end.checked_duration_since(Instant::now()));
+        let paused = self.http.pauses.lock().get(&server).and_then(|end| end.checked_duration_since(Instant::now()));
         // The same words as for the answer itself, so that a status which quotes them does not change.
         let pause_error =
             |wait| Error::at(url, "the server is busy and asks to retry later").with_retry_after(Some(wait));
@@ -80,7 +80,7 @@ impl Session<'_> {
         let sent = self.client(url)?.get(url.clone()).headers(headers).send().await;
         let response = sent.map_err(|error| transport_error(url, error))?;
         let Some(wait) = retry_after(&response) else { return Ok(response) };
-        let mut pauses = lock(&self.http.pauses);
+        let mut pauses = self.http.pauses.lock();
         pauses.retain(|_, end| *end > Instant::now());
         pauses.insert(server, Instant::now() + wait);
         Err(pause_error(wait))
@@ -92,7 +92,7 @@ impl Session<'_> {
             client_identity_pem.as_deref().filter(|_| *pass_credentials || url.host() == self.home.url.host());
         let direct = is_loopback(url);
         let key = self.request.key(&[&format!("{} {direct}", identity.is_some())]);
-        let mut clients = lock(&self.http.clients);
+        let mut clients = self.http.clients.lock();
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
@@ -188,8 +188,4 @@ fn transport_error(url: &Url, error: reqwest::Error) -> Error {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     Error::at(url, format!("{step}: {}", causes.last().unwrap_or(&error)))
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

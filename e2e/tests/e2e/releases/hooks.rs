@@ -54,6 +54,17 @@ fn hooks_are_deleted_as_their_policy_says() {
 }
 
 #[test]
+fn a_hook_marked_keep_by_hand_stays_however_that_is_spelt() {
+    let t = Test::shared();
+    let chart = with_hooks(hook(config_map("state"), "pre-install,pre-upgrade"));
+    t.install("app", &chart, "");
+    t.annotate("ConfigMap", "state", "helm.sh/resource-policy", Some(" Keep"));
+    let uid = t.uid("ConfigMap", "state");
+    t.install("app", &chart, "values: {message: upgraded}");
+    assert_eq!(t.uid("ConfigMap", "state"), uid);
+}
+
+#[test]
 fn the_install_waits_for_a_hook_job_and_a_hook_pod() {
     let t = Test::shared();
     let mut pod = job("", "hang")["spec"]["template"].take();

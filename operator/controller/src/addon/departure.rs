@@ -81,7 +81,7 @@ impl Addon<'_, '_> {
     /// Lets other owners have the objects.
     async fn release(&mut self) -> Result<()> {
         if self.keeper.has_record() && !self.keeper.record.released {
-            (self.keeper.record.released, self.keeper.record.waiting) = (true, false);
+            self.keeper.record.release_objects();
             self.keeper.pass.memory.grace_began = None;
             self.keeper.save().await?;
         }

@@ -89,12 +89,15 @@ pub(super) struct History {
     pub place: Place,
     client: Client,
     entries: BTreeMap<u32, Entry>,
+    /// The payload of the revision that was read last, with its number. A pass needs the newest several times.
+    last_read: Option<(u32, Payload)>,
 }
 
 impl History {
     /// A list from etcd would read every Secret of the namespace, so the cache's is taken and its end is checked.
     pub async fn read(client: &Client, place: &Place) -> Result<Self, Error> {
-        let mut history = Self { place: place.clone(), client: client.clone(), entries: BTreeMap::new() };
+        let mut history =
+            Self { place: place.clone(), client: client.clone(), entries: BTreeMap::new(), last_read: None };
         let query = Query::labelled(history_query(&place.id.name).ok_or_else(|| Error::Name(place.id.name.clone()))?);
         for Item { metadata, .. } in client.list(&place.kind().within(&place.id.namespace)?, &query.cached()).await? {
             let number = metadata.name.rsplit_once(".v").and_then(|(_, number)| number.parse().ok());
@@ -111,10 +114,17 @@ impl History {
 
     /// Returns whether the revision exists.
     pub async fn refresh(&mut self, number: u32) -> Result<bool, Error> {
-        let found = self.client.get_metadata(&self.place.path(number)?).await?;
-        self.entries.remove(&number);
-        self.entries.extend(found.map(|object| (number, Entry::of(number, &object))));
-        Ok(self.entries.contains_key(&number))
+        let found = self.client.get(&self.place.path(number)?).await?;
+        self.forget(number);
+        let Some(object) = found else { return Ok(false) };
+        self.entries.insert(number, Entry::of(number, &object));
+        self.last_read = Some((number, Payload::from_field(text(&object, "/data/release"), self.place.driver)));
+        Ok(true)
+    }
+
+    fn forget(&mut self, number: u32) -> Option<Entry> {
+        self.last_read.take_if(|(read, _)| *read == number);
+        self.entries.remove(&number)
     }
 
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
@@ -138,12 +148,9 @@ impl History {
     }
 
     pub async fn payload(&mut self, number: u32) -> Result<Option<Payload>, Error> {
-        let Some(object) = self.client.get(&self.place.path(number)?).await? else {
-            self.entries.remove(&number);
-            return Ok(None);
-        };
-        self.entries.insert(number, Entry::of(number, &object));
-        Ok(Some(Payload::from_field(text(&object, "/data/release"), self.place.driver)))
+        let is_at_hand = self.last_read.as_ref().is_some_and(|(read, _)| *read == number);
+        let exists = is_at_hand || self.refresh(number).await?;
+        Ok(self.last_read.as_ref().filter(|_| exists).map(|(_, payload)| payload.clone()))
     }
 
     /// Creates the revision, or replaces it if it is still as it was read. With no owner, it leaves becket's watch.
@@ -183,12 +190,13 @@ impl History {
             }
             None => self.client.create(&place.kind().within(&place.id.namespace)?, &object, Mode::OWN).await?,
         };
+        self.forget(number);
         self.entries.insert(number, Entry::of(number, &written));
         Ok(written)
     }
 
     pub async fn delete(&mut self, number: u32) -> Result<(), Error> {
-        match self.entries.remove(&number) {
+        match self.forget(number) {
             Some(entry) => self.client.delete_uid(&self.place.path(number)?, &entry.metadata.uid).await,
             None => Ok(()),
         }

@@ -7,7 +7,7 @@ use becket_api::{FailurePolicy, Reason};
 use becket_chart::Hook;
 use becket_cluster::Kind;
 use becket_plan::json::{label, resource_version, text, uid};
-use becket_plan::{Object, kinds};
+use becket_plan::{Object, is_marked_keep, kinds};
 use serde_json::Value;
 
 pub(super) use self::wait::ending;
@@ -167,7 +167,8 @@ impl Release<'_, '_> {
             return Err(conflict(key, &other.to_string()));
         }
         // A finished Job that stayed would give its old result for ever.
-        if (is_awaited || turn.has_policy("before-hook-creation")) && turn.may_delete(object) && !is_kept(&live) {
+        if (is_awaited || turn.has_policy("before-hook-creation")) && turn.may_delete(object) && !is_marked_keep(&live)
+        {
             let path = kind.at(key)?;
             self.keeper.client.delete_uid(&path, uid(&live)).await.map_err(|error| Setback::about(key, &error))?;
             if !self.keeper.await_gone(vec![(path, uid(&live).into())], self.spec.timeout).await?.is_empty() {
@@ -211,7 +212,8 @@ impl Release<'_, '_> {
                 object.key.clone_from(awaited);
             }
             let Ok(kind) = self.keeper.kind_of(&object).await else { continue };
-            let is_the_hook = |live: &Value| turn.may_delete(&object) && !is_kept(live) && label(live, OWNER).is_none();
+            let is_the_hook =
+                |live: &Value| turn.may_delete(&object) && !is_marked_keep(live) && label(live, OWNER).is_none();
             if let Some(live) = self.leftover(&kind, &object).await?.filter(is_the_hook) {
                 let deleted = self.keeper.client.delete_uid(&kind.at(&object.key)?, uid(&live)).await;
                 deleted.map_err(|error| Setback::about(&object.key, &error))?;
@@ -219,8 +221,4 @@ impl Release<'_, '_> {
         }
         Ok(())
     }
-}
-
-fn is_kept(live: &Value) -> bool {
-    becket_plan::json::annotation(live, becket_api::names::RESOURCE_POLICY) == Some("keep")
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_plan::json::text;
+use data_encoding::HEXLOWER;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -15,18 +16,18 @@ use super::history::{Document, UNINSTALLED};
 use super::source::{Loaded, Order};
 use super::state::{Input, Kind, Phase, Rendering, Revision, Stage, timestamp};
 use super::values::Gathered;
-use crate::context::{digest, hex, internal_error};
+use crate::context::{digest, internal_error};
 use crate::setback::{Result, Retry, Setback};
 
 impl Release<'_, '_> {
     /// Leaves an operation in the record if there is anything new to do.
     pub(super) async fn consider_input(&mut self) -> Result<()> {
-        (self.keeper.record.waiting, self.keeper.record.awaited_release) = (false, None);
+        self.keeper.record.await_release(None);
         self.spec.fault.clone().map_or(Ok(()), Err)?;
         // Whatever holds this up, a HelmChart that is being deleted must leave that release in place.
         let place = self.spec.place.clone();
         if self.state().current_id().as_ref() != Some(&place.id) && self.history(&place).await?.newest().is_some() {
-            (self.keeper.record.waiting, self.keeper.record.awaited_release) = (true, Some(place.id.clone()));
+            self.keeper.record.await_release(Some(place.id.clone()));
         }
         self.refuse_cycle().await?;
         let values = self.gather_values().await?;
@@ -34,7 +35,8 @@ impl Release<'_, '_> {
         let mut input = self.digests(&values);
         let is_same_request = known.as_ref().is_some_and(|known| known.request == input.request);
         let (is_refresh, holds) = (self.is_refresh_due(), self.assumptions_hold().await?);
-        if !is_same_request || self.keeper.record.released {
+        let is_new_request = !is_same_request || self.keeper.record.released;
+        if is_new_request {
             self.await_dependencies().await?;
         }
         if is_same_request && !is_refresh && holds {
@@ -45,20 +47,20 @@ impl Release<'_, '_> {
         let order = self.order(known.as_ref(), &input, found.as_ref(), is_refresh);
         let loaded = self.load(order).await?;
         (input.version, input.archive) = (loaded.chart.version().to_owned(), loaded.archive.clone());
-        input.content = digest(&json!([hex(&loaded.chart.digest()), input.content]));
+        input.content = digest(&json!([HEXLOWER.encode(&loaded.chart.digest()), input.content]));
 
         let is_known = known.is_some_and(|known| known.content == input.content);
         let is_settled =
             is_known && (holds || self.renders_alike(&loaded, &values).await?) && self.note_request(&input);
         if !is_settled {
-            if is_same_request {
+            if !is_new_request {
                 self.await_dependencies().await?;
             }
             self.spare_running_hook().await?;
             self.await_turn(&place).await?;
             self.start(input, &loaded, &values, found).await?;
         }
-        (self.keeper.record.waiting, self.keeper.record.awaited_release) = (false, None);
+        self.keeper.record.await_release(None);
         self.keeper.pass.memory.refreshed_at = Some(Instant::now());
         Ok(())
     }

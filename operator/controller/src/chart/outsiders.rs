@@ -70,7 +70,7 @@ impl Release<'_, '_> {
     /// Passes unless another HelmChart has the release, or another helm its lock.
     pub(super) async fn await_turn(&mut self, place: &Place) -> Result<()> {
         if let Some(rival) = self.rival(place).await? {
-            (self.keeper.record.awaited_release, self.keeper.record.waiting) = (Some(place.id.clone()), true);
+            self.keeper.record.await_release(Some(place.id.clone()));
             let message =
                 format!("the release {} belongs to {rival}; give one of the two another releaseName", place.id);
             return Err(Setback::new(Reason::Conflict, message));

@@ -1,19 +1,19 @@
 //! Rendering a chart for this cluster, with the user's patches.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use becket_api::{CrdPolicy, Patch, Reason};
 use becket_chart::{Capabilities, Chart, Lookup, Rendered, Values};
 use becket_cluster::{Client, Discovery};
 use becket_plan::json::{self, items, text};
 use becket_yaml::{Duplicates, read_documents, write_json};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::runtime::Handle;
 
 use super::state::Rendering;
 use super::{Assumptions, Release, parse};
-use crate::context::lock;
 use crate::keeper::defines;
 use crate::setback::{Result, Retry, Setback};
 
@@ -70,7 +70,7 @@ impl Release<'_, '_> {
             Ok(Output { rendering, assumptions, warnings: rendered.warnings })
         };
         let output = context.compute(render).await;
-        for (_, answer) in lock(&answers).iter().filter(|([_, kind, ..], _)| kind == "Secret") {
+        for (_, answer) in answers.lock().iter().filter(|([_, kind, ..], _)| kind == "Secret") {
             items(answer, "/items")
                 .iter()
                 .chain([answer])
@@ -83,7 +83,7 @@ impl Release<'_, '_> {
 fn lookup(client: Client, discovery: Arc<Discovery>, answers: Answers) -> Lookup {
     let runtime = Handle::current();
     Box::new(move |api_version, kind, namespace, name| {
-        let (mut answers, question) = (lock(&answers), [api_version, kind, namespace, name].map(String::from));
+        let (mut answers, question) = (answers.lock(), [api_version, kind, namespace, name].map(String::from));
         if let Some(answer) = answers.get(&question) {
             return Ok(answer.clone());
         }

@@ -165,7 +165,7 @@ impl Release<'_, '_> {
     async fn step_aside(&mut self) -> Result<()> {
         if !self.keeper.record.released {
             self.remember_config_policy();
-            (self.keeper.record.released, self.keeper.record.waiting) = (true, false);
+            self.keeper.record.release_objects();
             self.keeper.record.doomed.clear();
             self.keeper.pass.memory.grace_began = None;
             self.keeper.save().await?;

@@ -7,11 +7,11 @@ use base64::prelude::BASE64_STANDARD;
 use becket_api::{Options, Reason, SetValue, ValuesLayer, ValuesSource};
 use becket_chart::Values;
 use becket_cluster::Kind;
+use data_encoding::HEXLOWER;
 use serde_json::Value;
 
 use super::Release;
 use super::spec::{Spec, invalid};
-use crate::context::hex;
 use crate::pass::Pass;
 use crate::setback::{Result, Retry, Setback};
 
@@ -26,7 +26,7 @@ pub(super) struct Gathered {
 
 impl Gathered {
     pub fn digest(&self) -> String {
-        hex(&self.followed.as_ref().unwrap_or(&self.all).digest())
+        HEXLOWER.encode(&self.followed.as_ref().unwrap_or(&self.all).digest())
     }
 
     fn add(

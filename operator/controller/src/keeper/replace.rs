@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_api::names::RESOURCE_POLICY;
 use becket_cluster::{Error, Preconditions, Propagation, Writer};
-use becket_plan::json::{annotation, is_terminating, uid};
-use becket_plan::{ObjectKey, Scope};
+use becket_plan::json::{is_terminating, uid};
+use becket_plan::{ObjectKey, Scope, is_marked_keep};
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -149,7 +148,7 @@ impl Keeper<'_, '_> {
             let Some(live) = live.filter(|live| uid(live) == doomed.uid && !is_terminating(live)) else {
                 return Ok(true);
             };
-            if !may_delete || doomed.is_reprieved || annotation(&live, RESOURCE_POLICY) == Some("keep") {
+            if !may_delete || doomed.is_reprieved || is_marked_keep(&live) {
                 return Ok(false);
             }
             match self.client.delete(&path, Preconditions::of(&live), propagation, false).await {

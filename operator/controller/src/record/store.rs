@@ -9,6 +9,7 @@ use becket_api::names::{BECKET, MANAGED_BY, RECORD_TYPE, SYSTEM_NAMESPACE, WAITI
 use becket_cluster::{Client, Error, Item, Kind, Mode, Path, Query};
 use becket_plan::Owner;
 use becket_plan::json::{annotation, resource_version, text};
+use data_encoding::HEXLOWER;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -17,7 +18,6 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{FORMAT, Record};
-use crate::context::hex;
 use crate::setback::{Result, Setback};
 
 const PREFIX: &str = "becket.";
@@ -55,7 +55,7 @@ impl Store {
     /// Writes the record if it has changed, and only over the version that was read.
     pub async fn save(&mut self, record: &Record) -> Result<()> {
         let json = serde_json::to_vec(record).map_err(Error::from)?;
-        let digest = hex(&Sha256::digest(&json));
+        let digest = HEXLOWER.encode(&Sha256::digest(&json));
         if self.stored.as_ref().is_some_and(|stored| stored.digest == digest) {
             return Ok(());
         }
@@ -147,7 +147,8 @@ async fn load(client: &Client, name: &str) -> Result<Option<(Stored, Option<Reco
     if record.is_none() {
         tracing::warn!("the Secret {SYSTEM_NAMESPACE}/{name} is damaged, and counts as empty");
     }
-    let stored = Stored { version: resource_version(&head).to_owned(), digest: hex(&Sha256::digest(&json)), parts };
+    let stored =
+        Stored { version: resource_version(&head).to_owned(), digest: HEXLOWER.encode(&Sha256::digest(&json)), parts };
     Ok(Some((stored, record)))
 }
 

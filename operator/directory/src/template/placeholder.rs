@@ -5,9 +5,8 @@
 //! placeholder spells the value in hex: the text, and so its checksum, changes whenever the value does.
 
 use becket_yaml::{Duplicates, read_documents};
+use data_encoding::HEXLOWER;
 use serde_json::Value;
-
-use crate::reader::hex;
 
 /// Private-use characters, which are ordinary letters to YAML.
 const OPEN: char = '\u{F8F0}';
@@ -18,7 +17,7 @@ pub(super) fn stand_in(value: &Value) -> String {
     match value {
         Value::Null | Value::Bool(_) | Value::Number(_) => text(value),
         Value::String(word) if is_harmless(word) => word.clone(),
-        _ => format!("{OPEN}{}{CLOSE}", hex(value.to_string().as_bytes())),
+        _ => format!("{OPEN}{}{CLOSE}", HEXLOWER.encode(value.to_string().as_bytes())),
     }
 }
 

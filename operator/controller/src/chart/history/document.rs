@@ -25,6 +25,7 @@ const MOST_UNPACKED_BYTES: u64 = 64 << 20;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 
 /// The base64 text.
+#[derive(Clone)]
 pub(in crate::chart) struct Payload(Vec<u8>);
 
 /// The top-level fields, unparsed, so that those which becket does not know stay as they are.
