@@ -15,6 +15,7 @@ use clap::{Arg, ArgAction, Args};
 use kube::config::Kubeconfig;
 
 use self::inputs::Files;
+use crate::terminal::remark;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -132,14 +133,14 @@ pub fn run(arguments: Arguments) -> ExitCode {
     let text = arguments.render(&mut files).and_then(|(release, rendered)| {
         // The process ends with this function, and freeing takes time.
         let rendered = Box::leak(Box::new(rendered));
-        rendered.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        rendered.warnings.iter().for_each(|warning| remark(format_args!("warning: {warning}")));
         arguments.output.text(&release, rendered)
     });
     let outcome = match (&arguments.compare, text) {
         (Some(helm), ours) => {
             return compare::run(helm, ours.map(|text| text.concat()), files.standard_input()).unwrap_or_else(
                 |error| {
-                    eprintln!("error: {error}");
+                    complain(&error);
                     ExitCode::from(2)
                 },
             );
@@ -149,7 +150,12 @@ pub fn run(arguments: Arguments) -> ExitCode {
         }
         (None, text) => text.and_then(|text| print(&text)),
     };
-    outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome.inspect_err(complain).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// The message may have several lines, and standard error may be a pipe that has closed.
+fn complain(error: &Error) {
+    let _ = writeln!(io::stderr(), "error: {error}");
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -25,7 +25,6 @@ pub struct Chart {
     pub(crate) checks_schemas: bool,
     pub(crate) cleans_up: bool,
     files: Vec<File>,
-    size: usize,
     digest: OnceLock<[u8; 32]>,
 }
 
@@ -45,14 +44,7 @@ impl Chart {
 
     fn new(files: Vec<File>, mut allowance: Allowance) -> Result<Self> {
         let root = Package::root(files.clone(), &mut allowance)?;
-        Ok(Self {
-            root,
-            checks_schemas: true,
-            cleans_up: true,
-            files,
-            size: allowance.bytes_used(),
-            digest: OnceLock::new(),
-        })
+        Ok(Self { root, checks_schemas: true, cleans_up: true, files, digest: OnceLock::new() })
     }
 
     /// Makes rendering ignore every `values.schema.json`.
@@ -71,15 +63,6 @@ impl Chart {
 
     pub fn version(&self) -> &str {
         &self.root.metadata.version
-    }
-
-    pub fn app_version(&self) -> &str {
-        &self.root.metadata.app_version
-    }
-
-    /// The bytes that its files hold in memory.
-    pub fn size(&self) -> usize {
-        self.size
     }
 
     /// The SHA-256 of its files' names and contents, whatever their order, times and compression.

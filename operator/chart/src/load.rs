@@ -26,11 +26,14 @@ const MAX_SUBCHART_DEPTH: usize = 32;
 pub(crate) struct Allowance {
     bytes: u64,
     entries: u64,
+    /// With headers, and with entries that are skipped.
+    tar_bytes: u64,
 }
 
 impl Allowance {
-    pub fn bytes_used(&self) -> usize {
-        self.bytes as usize
+    fn hold(&mut self, bytes: u64) -> Result<()> {
+        self.bytes += bytes;
+        if self.bytes > MAX_CHART_BYTES { Err(too_large()) } else { Ok(()) }
     }
 
     /// Counts a file or a directory.
@@ -50,10 +53,7 @@ impl Allowance {
         if size > MAX_FILE_BYTES {
             return Err(Error::new(format_args!("{path} is larger than the limit of {} MiB", MAX_FILE_BYTES / MIB)));
         }
-        self.bytes += size;
-        if self.bytes > MAX_CHART_BYTES {
-            return Err(too_large());
-        }
+        self.hold(size)?;
         let mut data = Vec::with_capacity(size as usize);
         content.take(size).read_to_end(&mut data).map_err(|error| Error::new(error).within(&path))?;
         if (data.len() as u64) < size {
@@ -82,6 +82,8 @@ pub(crate) fn path(path: &Path, allowance: &mut Allowance) -> Result<Vec<File>> 
 pub(crate) struct Package {
     pub metadata: Metadata,
     pub lock: Option<Lock>,
+    /// Of those two, which YAML aliases can make far larger than their files.
+    pub metadata_bytes: usize,
     pub values: Option<File>,
     pub schema: Option<File>,
     pub templates: Vec<File>,
@@ -108,6 +110,7 @@ impl Package {
         let mut package = Self {
             metadata: Metadata::read(&manifest.data).map_err(|error| error.within("Chart.yaml"))?,
             lock: None,
+            metadata_bytes: 0,
             values: None,
             schema: None,
             templates: Vec::new(),
@@ -125,6 +128,9 @@ impl Package {
                 None => package.add(&file).map_err(|error| error.within(&file.path))?,
             }
         }
+        let described = (&package.metadata, &package.metadata.dependencies, &package.lock);
+        package.metadata_bytes = serde_json::to_vec(&described).map_or(0, |json| json.len());
+        allowance.hold(package.metadata_bytes as u64)?;
         for (name, files) in subcharts {
             let files = match files.first() {
                 Some(file) if name.ends_with(".tgz") => archive(file.data.as_slice(), allowance),

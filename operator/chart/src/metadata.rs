@@ -10,6 +10,9 @@ use crate::error::{Error, Result};
 use crate::fields::{self, Fields};
 use crate::schema;
 
+/// Every path below a chart repeats its name.
+const MAX_NAME_BYTES: usize = 255;
+
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Metadata {
@@ -96,6 +99,8 @@ impl Metadata {
             Err(Error::new(if name.is_empty() { "name is required" } else { "version is required" }))
         } else if name == "." || name == ".." || name.contains('/') {
             Err(Error::new(format_args!("name: {name:?} is not a valid file name")))
+        } else if name.len() > MAX_NAME_BYTES {
+            Err(Error::new(format_args!("name: longer than the limit of {MAX_NAME_BYTES} bytes")))
         } else if Version::parse(version).is_err() {
             Err(Error::new(format_args!("version: {version:?} is not a semantic version")))
         } else if !["", "application", "library"].contains(&r#type.as_str()) {
@@ -126,6 +131,10 @@ impl Dependency {
             let name = dependency.effective_name();
             if !dependency.alias.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-') {
                 return Err(Error::new(format_args!("the alias {name:?} may hold only letters, digits, - and _")));
+            } else if name.len() > MAX_NAME_BYTES {
+                return Err(Error::new(format_args!(
+                    "a name or alias is longer than the limit of {MAX_NAME_BYTES} bytes"
+                )));
             } else if !seen.insert(name) {
                 return Err(Error::new(format_args!("more than one dependency has the name or alias {name:?}")));
             }

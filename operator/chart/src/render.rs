@@ -25,7 +25,7 @@ use crate::subcharts::{Coalescer, Instance};
 use crate::values::Values;
 
 const MAX_RELEASE_NAME: usize = 53;
-const MAX_WARNINGS: usize = 100;
+pub(crate) const MAX_WARNINGS: usize = 100;
 
 /// What templates see as `.Release`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -63,7 +63,8 @@ struct Host {
 impl Chart {
     /// The files under `crds/` of the chart and of the subcharts that the values enable.
     pub fn crds(&self, values: &Values) -> Result<Vec<File>> {
-        Ok(Instance::resolve(&self.root, values, &Budget::default(), &mut Vec::new())?.crds(self.name()))
+        let budget = Budget::default();
+        Instance::resolve(&self.root, values, &budget, &mut Vec::new())?.crds(&budget)
     }
 
     /// Renders the chart. With no `lookup`, that function finds nothing, as in `helm template`.
@@ -97,7 +98,7 @@ impl Chart {
         let capabilities = capabilities.to_value(kube_version, questions.clone());
         let templates = Templates::gather(&root, values, release, capabilities, engine.budget())?.in_order();
         for (path, template) in &templates {
-            engine.parse_shared(path, &template.source)?;
+            engine.parse(path, &template.source)?;
         }
 
         let notes_path = format!("{}/templates/NOTES.txt", self.name());
@@ -115,7 +116,7 @@ impl Chart {
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.len() < MAX_WARNINGS && seen.insert(warning.clone()));
         let warnings = warnings.iter().map(|warning| warning.replace(char::is_control, " ")).collect();
-        let crds = root.crds(self.name());
+        let crds = root.crds(engine.budget())?;
         if !self.cleans_up {
             std::mem::forget((engine, templates, root));
         }

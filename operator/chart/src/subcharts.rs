@@ -12,10 +12,12 @@ use crate::chart::File;
 use crate::error::{Error, Result};
 use crate::load::Package;
 use crate::metadata::{Dependency, Import, satisfies};
+use crate::render::MAX_WARNINGS;
 use crate::values::{self, Values};
 
 /// Aliases multiply subcharts at each level.
 const MAX_INSTANCES: usize = 10_000;
+const BYTES_PER_MAP: usize = 1024;
 
 /// A chart in its place in one release. Aliases make several from one package.
 #[derive(Clone)]
@@ -44,7 +46,7 @@ impl<'a> Instance<'a> {
         }
         let mut root = Self::new(package, &metadata.name, budget, warnings)?;
         if root.dependencies.is_some() {
-            root.enable(&values.to_map(), "", &mut Selection { budget, warnings, instances: 0 })?;
+            root.enable(&values.to_map(), "", &mut Selection { budget, warnings, instances: 0, bytes: 0 })?;
         }
         root.import(budget, warnings)?;
         Ok(root)
@@ -52,7 +54,9 @@ impl<'a> Instance<'a> {
 
     fn new(package: &'a Package, path: &str, budget: &Budget, warnings: &mut Vec<String>) -> Result<Self> {
         let lost = |line| {
-            warnings.push(format!("{path}/values.yaml: line {line} lies past the end of the document, and is ignored"));
+            let warning =
+                || format!("{path}/values.yaml: line {line} lies past the end of the document, and is ignored");
+            warnings.extend((warnings.len() < MAX_WARNINGS).then(warning));
             Ok(())
         };
         let defaults = package.values.as_ref().map(|file| values::file::read(&file.data, lost)).transpose();
@@ -78,12 +82,18 @@ impl<'a> Instance<'a> {
             if selection.instances > MAX_INSTANCES {
                 return Err(Error::new(format_args!("the chart has more than the limit of {MAX_INSTANCES} subcharts")));
             }
+            selection.bytes += child.metadata_bytes();
+            selection.budget.reserve(selection.bytes)?;
             self.children.push(Self { name, ..child.clone() });
         }
 
-        let needs_values =
-            listed.iter().any(|dependency| !dependency.condition.is_empty() || !dependency.tags.is_empty())
-                || self.children.iter().any(|child| child.dependencies.is_some());
+        // Many charts tag a library that they use, and few values set any tag.
+        let has_tags = [values, &self.defaults].iter().any(|map| map.get("tags").is_some())
+            || self.children.iter().any(|child| child.name == "tags");
+        let needs_values = listed
+            .iter()
+            .any(|dependency| !dependency.condition.is_empty() || (has_tags && !dependency.tags.is_empty()))
+            || self.children.iter().any(|child| child.dependencies.is_some());
         let values =
             if needs_values { Coalescer::new(selection.budget).apply_to_copy(self, values)? } else { Map::new() };
         let (kept, dropped): (Vec<_>, Vec<_>) =
@@ -104,6 +114,10 @@ impl<'a> Instance<'a> {
         1 + listed + self.children.iter().map(Self::count).sum::<usize>()
     }
 
+    fn metadata_bytes(&self) -> usize {
+        self.package.metadata_bytes + self.children.iter().map(Self::metadata_bytes).sum::<usize>()
+    }
+
     /// Folds the subcharts' defaults into this chart's, and under those what `import-values` names.
     fn import(&mut self, budget: &Budget, warnings: &mut Vec<String>) -> Result<()> {
         for child in &mut self.children {
@@ -121,6 +135,7 @@ impl<'a> Instance<'a> {
                 };
                 // A later import to the same place writes through to the subchart's map, unless that is empty.
                 let table = if table.is_empty() { Map::new() } else { table };
+                budget.reserve(parent.matches('.').count() * BYTES_PER_MAP)?;
                 let keys = parent.rsplit('.').filter(|_| parent != ".");
                 let placed = keys.fold(table, |inner, key| Map::from_iter([(key, inner.into())]));
                 coalescer.fill(&imported, &placed, Nulls::Keep, 0)?;
@@ -135,13 +150,25 @@ impl<'a> Instance<'a> {
     }
 
     /// The manifests under `crds/` here and in every enabled subchart.
-    pub fn crds(&self, path: &str) -> Vec<File> {
+    pub fn crds(&self, budget: &Budget) -> Result<Vec<File>> {
+        let mut crds = Vec::new();
+        self.add_crds(self.name, &mut crds, &mut 0, budget)?;
+        Ok(crds)
+    }
+
+    /// Aliases repeat a chart's files, and whoever installs them reads each copy.
+    fn add_crds(&self, path: &str, crds: &mut Vec<File>, bytes: &mut usize, budget: &Budget) -> Result<()> {
         let is_crd = |file: &&File| {
             let extension = file.path.strip_prefix("crds/").and_then(|name| name.rsplit_once('.'));
             extension.is_some_and(|(_, found)| ["yaml", "yml", "json"].iter().any(|e| e.eq_ignore_ascii_case(found)))
         };
-        let own = self.package.files.iter().filter(is_crd).map(|file| file.at(format!("{path}/{}", file.path)));
-        own.chain(self.children.iter().flat_map(|child| child.crds(&child_path(path, child.name)))).collect()
+        for file in self.package.files.iter().filter(is_crd) {
+            let crd = file.at(format!("{path}/{}", file.path));
+            *bytes += size_of::<File>() + crd.path.len() + crd.data.len();
+            budget.reserve(*bytes)?;
+            crds.push(crd);
+        }
+        self.children.iter().try_for_each(|child| child.add_crds(&child_path(path, child.name), crds, bytes, budget))
     }
 }
 
@@ -174,6 +201,7 @@ struct Selection<'a> {
     budget: &'a Budget,
     warnings: &'a mut Vec<String>,
     instances: usize,
+    bytes: usize,
 }
 
 impl Selection<'_> {

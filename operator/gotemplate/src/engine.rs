@@ -88,12 +88,8 @@ impl Engine {
     }
 
     /// Adds a file as the template `name`, and each template that it defines. Later definitions replace earlier ones.
-    pub fn parse(&self, name: &str, source: &[u8]) -> Result<()> {
-        self.parse_shared(name, &source.into())
-    }
-
-    /// As [`Engine::parse`], with no copy of the source.
-    pub fn parse_shared(&self, name: &str, source: &Str) -> Result<()> {
+    pub fn parse(&self, name: &str, source: impl Into<Str>) -> Result<()> {
+        let source = &source.into();
         let tree = self.tree(Origin::File(name), source)?;
         let file = Rc::from(name);
         let body = Template::new(Some(Rc::clone(&file)), tree.clone(), None);

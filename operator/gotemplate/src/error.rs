@@ -11,7 +11,8 @@ const CONTEXT_BYTES: usize = 120;
 /// The result of parsing, evaluating or calling a function.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A failure. Its `Display` holds neither values nor source text, unless the template [raised](ErrorKind::Raised) it.
+/// A failure. Its `Display` holds names of fields and templates, but neither values nor source lines, unless the
+/// template [raised](ErrorKind::Raised) it.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 

@@ -24,8 +24,6 @@ pub enum Param {
     Bool,
     /// `int`
     Int,
-    /// `int64`
-    Int64,
     /// `uint32`, which only a literal can supply.
     Uint32,
     /// `float64`
@@ -102,7 +100,7 @@ impl<'a> Args<'a> {
         matches!(self.get(index), Value::Bool(true))
     }
 
-    /// A [`Param::Int`], [`Param::Int64`], [`Param::Uint32`] or [`Param::NamedInt`].
+    /// A [`Param::Int`], [`Param::Uint32`] or [`Param::NamedInt`].
     pub fn int(self, index: usize) -> i64 {
         self.get(index).as_integer().map_or(0, |n| n as i64)
     }

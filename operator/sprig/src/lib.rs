@@ -19,6 +19,8 @@ mod url;
 mod versions;
 
 use becket_gotemplate::{Engine, Function, Result};
+
+pub use self::url::url_scheme;
 pub use regex::Regex;
 pub use time::Time;
 

@@ -104,6 +104,11 @@ fn read_user(text: &[u8]) -> Result<Vec<u8>> {
     Ok(parts.collect::<Result<Vec<_>>>()?.join(&b':'))
 }
 
+/// The scheme, which may be empty, if Go's lenient parser accepts the text as a URL.
+pub fn url_scheme(text: &str) -> Option<Vec<u8>> {
+    Url::read(text.as_bytes()).ok().map(|url| url.scheme)
+}
+
 impl Url {
     fn read(text: &[u8]) -> Result<Url> {
         let (text, fragment) = cut(text, b'#').unwrap_or((text, b""));

@@ -69,7 +69,8 @@ impl Files {
 
     fn read(&mut self, name: &str) -> Result<Vec<u8>> {
         if is_url(name) {
-            return Ok(source::fetch(&Request { chart: name.into(), ..Request::default() })?.to_vec());
+            let fetched = source::fetch(&Request { chart: name.into(), ..Request::default() })?;
+            return read_bounded(&*fetched).map_err(|error| Error::at(shown(name), error));
         }
         let content = if name.trim() == "-" {
             read_bounded(io::stdin()).inspect(|content| self.standard_input.extend(content))

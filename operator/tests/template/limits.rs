@@ -96,6 +96,60 @@ fn aliases_cannot_multiply_subcharts_without_end() {
 }
 
 #[test]
+fn aliases_cannot_multiply_bytes_without_end() {
+    let aliased = |count: usize, own_metadata: &str| {
+        let aliases = (0..count).map(|index| format!("- {{name: s, version: 1.0.0, alias: a{index}}}\n"));
+        let workspace = Workspace::with(&[(
+            "Chart.yaml",
+            &chart_yaml("c", &format!("dependencies:\n{}", aliases.collect::<String>())),
+        )]);
+        workspace.write("c/charts/s/Chart.yaml", chart_yaml("s", own_metadata));
+        workspace
+    };
+    let large = "x".repeat(4 << 20);
+    stopped(&aliased(2000, &format!("dependencies: [{{name: d, repository: {large}}}]")), "c", "MiB of memory");
+    stopped(aliased(2000, "").write("c/charts/s/crds/large.yaml", format!("# {large}")), "c", "MiB of memory");
+
+    let workspace = aliased(3000, "");
+    for index in 0..100 {
+        workspace.write(&format!("c/charts/s/templates/{}{index}", format!("{}/", &large[..250]).repeat(12)), "");
+    }
+    stopped(&workspace, "c", "MiB of memory");
+    stopped(workspace.write("c/Chart.yaml", chart_yaml(&large[..256], "")), "c", "limit of 255 bytes");
+
+    let workspace = Workspace::with(&[]);
+    let repeated = format!("description: &a {}\nkeywords: [{}]", &large[..100_000], "*a,".repeat(200));
+    for index in 0..60 {
+        workspace.write(&format!("c/charts/s{index}/Chart.yaml"), chart_yaml(&format!("s{index}"), &repeated));
+    }
+    stopped(&workspace, "c", "limit of 100 MiB");
+}
+
+#[test]
+fn an_import_cannot_nest_without_end() {
+    let import = format!("{{child: a, parent: '{}'}}", ".".repeat(4 << 20));
+    let dependencies = format!("dependencies: [{{name: s, version: 1.0.0, import-values: [{import}]}}]");
+    let workspace = Workspace::with(&[("Chart.yaml", &chart_yaml("c", &dependencies))]);
+    workspace.write("c/charts/s/Chart.yaml", chart_yaml("s", "")).write("c/charts/s/values.yaml", "a: {b: 1}");
+    stopped(&workspace, "c", "MiB of memory");
+}
+
+#[test]
+fn what_inner_archives_skip_counts_too() {
+    let metadata = ("c/Chart.yaml".to_owned(), chart_yaml("c", "").into_bytes());
+    let inner = archive([metadata.clone(), ("c/folder/".to_owned(), vec![0; 20 << 20])]);
+    let inners = (0..100).map(|index| (format!("c/charts/{index}.tgz"), inner.clone()));
+    let workspace = Workspace::with(&[]);
+    stopped(workspace.write("c.tgz", archive(inners.chain([metadata]))), "c.tgz", "limit of 100 MiB");
+}
+
+#[test]
+fn a_duration_cannot_overflow() {
+    let template = r#"{{ dateModify (repeat 2600000 "18446744073709551615h") now | mustDateModify "x" }}"#;
+    stopped(&Workspace::with_template(template), "c", "c/templates/t.yaml");
+}
+
+#[test]
 fn a_schema_cannot_recurse_without_end() {
     stopped(&Workspace::with(&[("values.schema.json", r##"{"$ref": "#"}"##)]), "c", "c/values.schema.json: ");
 }

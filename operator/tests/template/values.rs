@@ -45,7 +45,7 @@ fn bad_assignments_are_refused() {
         ("--set", "a[0]b=1", "may follow an index"),
         ("--set", "a=1,a.b=2", "not a map"),
         ("--set", "a=1,a[0]=2", "not a list"),
-        ("--set", &format!("{}a=1", "a.".repeat(31)), "too many parts"),
+        ("--set", &format!("{}a=1", "a.".repeat(31)), "limit of 30 dots"),
         ("--set-json", "a=x", "not JSON"),
         ("--set-file", "a=absent", "--set-file: assignment 1: absent: No such file"),
         ("--set-literal", "a", "expected KEY=VALUE"),
@@ -99,4 +99,10 @@ fn a_bad_file_is_refused_at_its_line() {
     }
     workspace.refused(&["c", "-f", "absent"], "absent: No such file");
     workspace.refused(&["c", "-f", "c"], "c: Is a directory");
+}
+
+#[test]
+fn a_float_half_way_between_two_shortest_forms_is_written_as_by_helm() {
+    let template = "{{ toYaml .Values }}\n{{ toYamlPretty (dict \"pretty\" .Values) }}";
+    Workspace::with(&[("templates/t.yaml", template), ("values.yaml", "a: 2.98023223876953125e-08")]).same(&["c"]);
 }

@@ -1,10 +1,10 @@
 //! What a scalar's text means, by go-yaml's reading of YAML 1.1.
 
 use std::borrow::Cow;
-use std::fmt::LowerExp;
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use becket_gotemplate::{format, utf8};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Tag {
@@ -61,7 +61,7 @@ impl<'a> Scalar<'a> {
             Tag::String | Tag::Merge => Ok(Self::String(text.into())),
             Tag::Timestamp if is_timestamp(text) => Ok(Self::String(text.into())),
             Tag::Binary => match BASE64.decode(text.replace(['\n', '\r'], "")) {
-                Ok(bytes) => Ok(Self::String(replace_invalid(&bytes).into_owned().into())),
+                Ok(bytes) => Ok(Self::String(utf8::decode(&bytes).into_owned().into())),
                 Err(_) => Err("!!binary value contains invalid base64 data"),
             },
             _ => match (tag, Self::infer(text)) {
@@ -91,7 +91,7 @@ impl<'a> Scalar<'a> {
             Self::Bool(value) => Cow::Borrowed(if value { "true" } else { "false" }),
             Self::Int(number) => number.to_string().into(),
             Self::Uint(number) => number.to_string().into(),
-            Self::Float(number) => float_text(number as f32).into(),
+            Self::Float(number) => short_float_text(number as f32).into(),
             Self::String(text) => text,
         })
     }
@@ -206,21 +206,16 @@ pub(crate) fn is_sexagesimal(text: &str) -> bool {
 }
 
 /// A float as go-yaml writes it: the shortest digits, with an exponent below 0.0001 and from a million up.
-pub(crate) fn float_text(number: impl LowerExp + ToString) -> String {
+pub(crate) fn float_text(number: f64) -> String {
+    if number.is_finite() { format::float(number, b'g', None) } else { short_float_text(number as f32) }
+}
+
+/// As `float_text`, with the digits of 32 bits, which is what a key gets.
+fn short_float_text(number: f32) -> String {
     let scientific = format!("{number:e}");
     match scientific.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
         Some((digits, Ok(exponent @ (..-4 | 6..)))) => format!("{digits}e{exponent:+03}"),
         Some(_) => number.to_string(),
         None => scientific.to_lowercase().replace("inf", ".inf").replace("nan", ".nan"),
     }
-}
-
-/// Replaces each byte that is not UTF-8 with U+FFFD, as Go's JSON writer does.
-pub(crate) fn replace_invalid(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
-        let pieces = bytes.utf8_chunks().flat_map(|chunk| {
-            std::iter::once(chunk.valid()).chain(std::iter::repeat_n("\u{FFFD}", chunk.invalid().len()))
-        });
-        Cow::Owned(pieces.collect())
-    })
 }

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use becket_gotemplate::{Budget, Encoded, Error, List, Map, Object, Result, Value};
+use becket_gotemplate::{Budget, Encoded, Error, List, Map, Object, Result, Value, utf8};
 
 use crate::MAX_DEPTH;
 use crate::read::FromYaml;
-use crate::scalar::{Scalar, float_text, replace_invalid};
+use crate::scalar::{Scalar, float_text};
 use crate::write::{self, Dialect, Tree};
 
 /// Helm reads YAML by way of JSON, so every number is a float.
@@ -95,7 +95,7 @@ impl Converter<'_> {
             Value::Float(_) | Value::Complex(..) => {
                 return Err(Error::new("JSON has no infinite, complex or undefined numbers"));
             }
-            Value::Str(text) if self.via_json => Tree::String(fold_next_lines(replace_invalid(text)).into()),
+            Value::Str(text) if self.via_json => Tree::String(fold_next_lines(utf8::decode(text)).into()),
             Value::Str(text) => {
                 str::from_utf8(text).map_or_else(|_| binary(text), |text| Tree::String(text.to_owned().into()))
             }
@@ -125,7 +125,7 @@ impl Converter<'_> {
             let mut entries = Vec::with_capacity(map.len());
             for (key, value) in map.borrow().iter() {
                 self.hold(key.len())?;
-                entries.push((replace_invalid(key).into_owned().into(), self.tree(value, depth + 1)?));
+                entries.push((utf8::decode(key).into_owned().into(), self.tree(value, depth + 1)?));
             }
             Ok(Tree::Map(entries))
         })

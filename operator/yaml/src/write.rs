@@ -5,6 +5,8 @@ use std::fmt::Write;
 use std::iter;
 
 use crate::order;
+use becket_gotemplate::format;
+
 use crate::scalar::float_text;
 use crate::style::{self, Style, is_break, is_printable};
 
@@ -40,7 +42,7 @@ impl Tree<'_> {
 
     /// A float that has been through JSON, where a whole one becomes an integer if 64 bits hold it.
     pub fn json_float(number: f64) -> Self {
-        let digits = if number == 0.0 { "0".to_owned() } else { number.to_string() };
+        let digits = if number == 0.0 { "0".to_owned() } else { format::float(number, b'f', None) };
         let is_integer = digits.parse::<i64>().is_ok() || digits.parse::<u64>().is_ok();
         Self::Bare(if is_integer { digits } else { float_text(number) }.into())
     }

@@ -6,6 +6,7 @@ mod plugin;
 mod readme;
 mod status;
 mod steer;
+mod template;
 
 use becket_e2e::*;
 

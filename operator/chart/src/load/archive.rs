@@ -16,10 +16,12 @@ pub(crate) fn archive(mut gzip: impl BufRead, allowance: &mut Allowance) -> Resu
     if !gzip.fill_buf().map_err(Error::new)?.starts_with(b"\x1F\x8B") {
         return Err(Error::new("this is not a chart: expected a directory or a gzipped tar archive"));
     }
-    let stream = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(gzip)).take(MAX_TAR_BYTES);
+    let stream = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(gzip)).take(MAX_TAR_BYTES - allowance.tar_bytes);
     let mut tar = tar::Archive::new(stream);
     let files = files(&mut tar, allowance);
-    if tar.into_inner().limit() == 0 { Err(too_large()) } else { files }
+    let left = tar.into_inner().limit();
+    allowance.tar_bytes = MAX_TAR_BYTES - left;
+    if left == 0 { Err(too_large()) } else { files }
 }
 
 fn files(tar: &mut tar::Archive<impl Read>, allowance: &mut Allowance) -> Result<Vec<File>> {

@@ -63,6 +63,7 @@ impl Template {
 
 pub(super) struct Templates {
     by_path: BTreeMap<String, Template>,
+    bytes: usize,
     release: Value,
     capabilities: Value,
 }
@@ -83,7 +84,7 @@ impl Templates {
             ("IsInstall", (!release.is_upgrade).into()),
             ("Service", "Helm".into()),
         ]);
-        let mut templates = Self { by_path: BTreeMap::new(), release, capabilities };
+        let mut templates = Self { by_path: BTreeMap::new(), bytes: 0, release, capabilities };
         templates.add(root, root.name, values, budget)?;
         Ok(templates)
     }
@@ -108,11 +109,12 @@ impl Templates {
             if !chart.package.metadata.is_library() || base_name(&file.path).starts_with('_') {
                 let template =
                     Template { source: Str::shared(&file.data), scope: scope.clone(), base_path: base_path.clone() };
+                // Aliases repeat a chart's files.
+                self.bytes += 512 + path.len() + file.path.len();
+                budget.reserve(self.bytes)?;
                 self.by_path.insert(format!("{path}/{}", file.path), template);
             }
         }
-        // Aliases repeat a chart's files.
-        budget.reserve(self.by_path.len() * 512)?;
         Ok(scope)
     }
 

@@ -35,7 +35,7 @@ pub(super) static HELM: &[Function] = &[
 
 /// Helm cuts what Go prints for a missing value from the finished text, even where the author typed it.
 pub(super) fn cut_no_value(mut text: Vec<u8>) -> Vec<u8> {
-    const NO_VALUE: &[u8] = b"<no value>";
+    const NO_VALUE: &[u8] = becket_gotemplate::format::NO_VALUE.as_bytes();
     let Some(mut kept) = memchr::memmem::find(&text, NO_VALUE) else { return text };
     let mut next = kept + NO_VALUE.len();
     while let Some(rest) = text.get(next..) {

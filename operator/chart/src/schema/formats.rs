@@ -19,13 +19,13 @@ pub(super) fn is_valid(format: &str, text: &str) -> bool {
         "ipv6" => text.parse::<Ipv6Addr>().is_ok(),
         "hostname" => is_hostname(text),
         "email" => is_email(text),
-        "uri" | "iri" => uri_scheme(text).is_some_and(|scheme| !scheme.is_empty()),
-        "uri-reference" | "iri-reference" => uri_scheme(text).is_some() && !text.contains('\\'),
+        "uri" | "iri" => becket_sprig::url_scheme(text).is_some_and(|scheme| !scheme.is_empty()),
+        "uri-reference" | "iri-reference" => becket_sprig::url_scheme(text).is_some() && !text.contains('\\'),
         "uuid" => {
             text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
                 && text.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
         }
-        "uri-template" => uri_scheme(text).is_some() && has_paired_braces(text),
+        "uri-template" => becket_sprig::url_scheme(text).is_some() && has_paired_braces(text),
         "json-pointer" => is_pointer(text),
         "relative-json-pointer" => {
             let (levels, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
@@ -116,24 +116,4 @@ fn is_email(text: &str) -> bool {
             Some(address) => address.strip_prefix("IPv6:").map_or(is_valid("ipv4", address), |v6| is_valid("ipv6", v6)),
             None => is_hostname(domain),
         }
-}
-
-/// The scheme, which may be empty, if Go's lenient URL parser accepts the text.
-fn uri_scheme(text: &str) -> Option<&str> {
-    let main = text.split(['?', '#']).next()?;
-    let (scheme, rest) = main.split_once(':').filter(|(scheme, _)| !scheme.contains('/')).unwrap_or(("", main));
-    let scheme_is_valid = rest == main
-        || (scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-            && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte)));
-    let authority = rest.strip_prefix("//").and_then(|rest| rest.split('/').next()).unwrap_or_default();
-    let host = authority.rsplit('@').next()?;
-    let port = host.rsplit(']').next()?.split_once(':').map_or("", |(_, port)| port);
-    let is_escape =
-        |rest: &str| rest.as_bytes().first_chunk::<2>().is_some_and(|pair| pair.iter().all(u8::is_ascii_hexdigit));
-    let is_valid = scheme_is_valid
-        && !text.contains(|c: char| c.is_ascii_control())
-        && !authority.contains([' ', '{', '}', '|', '\\', '^', '`'])
-        && port.bytes().all(|byte| byte.is_ascii_digit())
-        && rest.split('%').skip(1).all(is_escape);
-    is_valid.then_some(scheme)
 }

@@ -95,7 +95,11 @@ impl Parser<'_, '_> {
                 }
             }
             match stop {
-                _ if dots > MAX_DOTS || path.len() > MAX_STEPS => return Err(Error::new("the key has too many parts")),
+                _ if dots > MAX_DOTS || path.len() > MAX_STEPS => {
+                    return Err(Error::new(format_args!(
+                        "the key has more than the limit of {MAX_DOTS} dots or {MAX_STEPS} parts"
+                    )));
+                }
                 Some('=') => return Ok(path),
                 Some('.') => {}
                 _ => return Err(Error::new("expected KEY=VALUE (write a comma in a value as \\,)")),

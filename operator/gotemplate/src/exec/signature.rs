@@ -14,7 +14,6 @@ impl Found {
             Param::Str => "string",
             Param::Bool => "bool",
             Param::Int => "int",
-            Param::Int64 => "int64",
             Param::Uint32 => "uint32",
             Param::Float => "float64",
             Param::Map => types::MAP.name,
@@ -44,7 +43,6 @@ pub(super) fn assign(slot: Slot, param: Param) -> Result<Value, Found> {
         (Param::Str, Some(value @ Value::Str(_)))
         | (Param::Bool, Some(value @ Value::Bool(_)))
         | (Param::Int, Some(value @ Value::Int(_)))
-        | (Param::Int64, Some(value @ Value::Int64(_)))
         | (Param::Float, Some(value @ Value::Float(_))) => Ok(value),
         (Param::Map, None) => Ok(Map::nil(&types::MAP).into()),
         (Param::Map, Some(Value::Map(map))) if map.ty().element == Element::Any => {
@@ -75,7 +73,7 @@ pub(super) fn convert_literal(constant: &Value, param: Param) -> Result<Value, F
         Param::Any if matches!(constant, Value::Uint64(_)) => return Err(Found("a number that overflows int")),
         Param::Any => Some(constant.clone()),
         Param::Int => whole.and_then(|n| n.try_into().ok()).map(Value::Int),
-        Param::Int64 | Param::NamedInt(_) => whole.and_then(|n| n.try_into().ok()).map(Value::Int64),
+        Param::NamedInt(_) => whole.and_then(|n| n.try_into().ok()).map(Value::Int64),
         Param::Uint32 => whole.and_then(|n| u64::try_from(n).ok()).map(|n| Value::Uint64(n & u64::from(u32::MAX))),
         Param::Float => real.map(Value::Float),
         _ => None,

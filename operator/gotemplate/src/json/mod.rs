@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub use read::{read, read_partly};
-pub use write::{Style, write, write_float};
+pub use write::{Style, write};

@@ -27,7 +27,7 @@ pub fn write(value: &Value, style: Style, budget: &Budget) -> Result<Vec<u8>> {
 }
 
 /// Writes a finite number as `json.Marshal` does.
-pub fn write_float(out: &mut Vec<u8>, number: f64) {
+fn write_float(out: &mut Vec<u8>, number: f64) {
     let size = number.abs();
     let scientific = size >= 1e21 || size != 0.0 && size < 1e-6;
     let text = match number as i32 {

@@ -15,7 +15,7 @@ const BYTES_PER_TOKEN: usize = 64;
 #[derive(Clone, Copy)]
 pub(crate) enum Origin<'a> {
     File(&'a str),
-    /// A string, which may be a password that happens to hold braces. Errors quote none of it.
+    /// A string, which may be a password that happens to hold braces. Errors quote no token of it.
     Value,
 }
 

@@ -50,7 +50,7 @@ fn a_dict_that_contains_itself_is_freed_with_the_engine() {
     let count = Rc::new(());
     let data = Value::from(Map::from_iter([("witness", Value::object(Witness(count.clone())))]));
     let engine = Engine::new(&[HOST], Limits::default());
-    engine.parse("t", br#"{{set . "self" .}}"#).unwrap();
+    engine.parse("t", r#"{{set . "self" .}}"#).unwrap();
     engine.render("t", &data).unwrap();
     assert!(data.deep_copy(engine.budget()).is_err_and(|error| error.is_limit()));
     drop((data, engine));

@@ -56,7 +56,7 @@ impl Duration {
         }
         let mut total = take_term(&mut text)?;
         while !text.is_empty() {
-            total += take_term(&mut text)?;
+            total = total.checked_add(take_term(&mut text)?)?;
         }
         i64::try_from(if is_negative { -total } else { total }).ok().map(Duration)
     }
