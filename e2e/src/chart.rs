@@ -80,12 +80,6 @@ impl Chart {
         self
     }
 
-    #[track_caller]
-    pub fn without(mut self, path: &str) -> Self {
-        self.files.remove(path).expect("the chart has that file");
-        self
-    }
-
     pub fn metadata(&self) -> &Value {
         &self.metadata
     }

@@ -2,8 +2,9 @@
 
 use becket_api::names::{BECKET, CONTROLLER, HELM_GROUP, K3S_CONTROLLER, SYSTEM_NAMESPACE, UNMANAGED};
 use becket_cluster::{Client, Error, Kind, Path, Query};
+use becket_controller::{crd_kind, owner_kind};
 use becket_plan::json::{self, annotation, text};
-use becket_plan::{Owner, OwnerKind, kinds};
+use becket_plan::{Owner, OwnerKind};
 use clap::Args;
 use serde_json::Value;
 
@@ -71,7 +72,7 @@ impl Scope {
         let mut listings = Vec::new();
         for kind in self.kinds(name) {
             let namespace = if kind == OwnerKind::Addon { SYSTEM_NAMESPACE } else { self.namespace() };
-            let path = api_kind(kind).within(namespace).map_err(|error| error.to_string())?;
+            let path = owner_kind(kind).within(namespace).map_err(|error| error.to_string())?;
             let query = Query { name: name.map(|name| name.name.clone()), ..Query::labelled(&self.selector).whole() };
             let mut resources = Vec::new();
             match client.list_each(&path, &query, |object| resources.push(Resource::new(kind, object))).await {
@@ -109,7 +110,7 @@ impl Resource {
     }
 
     pub fn path(&self) -> Result<Path, Error> {
-        api_kind(self.owner.kind).at(&self.owner.key())
+        owner_kind(self.owner.kind).at(&self.owner.key())
     }
 
     /// If becket leaves it alone: why, and how to change that.
@@ -129,14 +130,9 @@ impl Resource {
     }
 }
 
-fn api_kind(kind: OwnerKind) -> Kind {
-    Kind::known(kind.api_version(), kind.name())
-}
-
 /// Whether the HelmChart CRD is becket's. To someone who may not read it, it seems so.
 pub async fn has_own_crds(client: &Client) -> bool {
-    let crds = Kind::known_global("apiextensions.k8s.io/v1", kinds::CRD);
-    let crd = async { client.get(&crds.object("", &format!("helmcharts.{HELM_GROUP}"))?).await }.await;
+    let crd = async { client.get(&crd_kind().object("", &format!("helmcharts.{HELM_GROUP}"))?).await }.await;
     crd.ok().flatten().is_none_or(|crd| becket_controller::is_own_crd(&crd))
 }
 

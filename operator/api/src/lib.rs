@@ -10,7 +10,7 @@ mod options;
 mod reason;
 mod status;
 
-pub use addon::AddonSpec;
+pub(crate) use addon::AddonSpec;
 pub use crd::crds;
 pub use duration::parse_duration;
 pub use helm_chart::{Driver, HelmChartConfigSpec, HelmChartSpec, LocalReference, SetValue, ValuesLayer, ValuesSource};

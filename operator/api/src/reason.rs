@@ -74,7 +74,7 @@ pub enum Reason {
     Contested,
     /// A request to the API server failed. It is tried again.
     ApiError,
-    /// becket's record of this owner, a Secret in `kube-system`, cannot be decoded.
+    /// A newer becket wrote this owner's record, a Secret in `kube-system`.
     RecordUnreadable,
     /// A fault in becket itself. It costs this owner only.
     InternalError,
@@ -100,7 +100,7 @@ pub enum Reason {
     Pruned,
     /// Objects that are no longer wanted were left in place, for example because they hold data.
     Kept,
-    /// The HelmChart, or objects of another owner, passed to this one.
+    /// The HelmChart was taken over from k3s's helm-controller.
     TakenOver,
     /// The release was removed.
     Uninstalled,

@@ -74,7 +74,7 @@ impl Writer<'_> {
 
     /// Makes the manager's apply the only owner of what becket and helm wrote; see `managers::folded`.
     pub async fn fold(&self, live: Value, inherited: bool) -> Result<Value, Error> {
-        match managers::folded(&live, self.mode.manager, inherited).filter(|_| !self.mode.dry_run) {
+        match managers::folded(&live, self.mode.manager, inherited) {
             Some(entries) => {
                 let patch = json!({"metadata": {"resourceVersion": resource_version(&live), "managedFields": entries}});
                 self.client.merge(&self.kind.at(self.key)?, &patch, self.mode).await

@@ -124,8 +124,8 @@ impl<'p, 'm> Release<'p, 'm> {
 
     async fn keep(&mut self) -> Result<Verdict> {
         self.keeper.list_resources();
-        self.keeper.rules.drift = DriftPolicy::new(self.spec.options.drift.clone().unwrap_or_default())
-            .map_err(|cause| Setback::new(Reason::InvalidSpec, cause).retry(Retry::OnChange))?;
+        self.keeper.rules.drift =
+            DriftPolicy::new(self.spec.options.drift.clone().unwrap_or_default()).map_err(spec::invalid)?;
         self.assume_rights().await?;
         self.remember_config_policy();
         let outcome = self.converge().await;

@@ -7,7 +7,7 @@ use becket_api::Reason;
 use becket_api::names::HELM_API_VERSION;
 use becket_cluster::{Client, Error, Kind, Mode};
 use becket_plan::json::text;
-use becket_plan::{ObjectKey, Owner, Selector, kinds};
+use becket_plan::{ObjectKey, Owner, OwnerKind, Selector, kinds};
 use becket_source::Fetcher;
 use data_encoding::HEXLOWER;
 use futures::StreamExt;
@@ -17,6 +17,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use crate::catalogue::Catalogue;
 use crate::files::Files;
+use crate::record::Waiters;
 use crate::registry::Registry;
 use crate::setback::{Result, Setback};
 use crate::{Monitor, Settings};
@@ -35,6 +36,7 @@ pub(crate) struct Context {
     pub registry: Registry,
     pub files: Files,
     pub fetcher: Fetcher,
+    pub waiters: Waiters,
     pub lanes: Lanes,
     pub monitor: Arc<Monitor>,
     has_own_crds: AtomicBool,
@@ -64,6 +66,7 @@ impl Context {
             fetcher: Fetcher::new(settings.cache_dir.clone(), CACHE_BYTES),
             catalogue: Catalogue::new(client.clone()),
             lanes: Lanes { repairs: lane(), changes: lane(), resumed: lane() },
+            waiters: Waiters::default(),
             has_own_crds: AtomicBool::new(false),
             computations: Semaphore::new(COMPUTATIONS),
             own_account: OnceCell::new(),
@@ -111,14 +114,22 @@ pub(crate) fn internal_error() -> Setback {
 }
 
 pub(crate) fn kind_of(owner: &Owner) -> Kind {
-    Kind::known(owner.kind.api_version(), owner.kind.name())
+    owner_kind(owner.kind)
+}
+
+pub fn owner_kind(kind: OwnerKind) -> Kind {
+    Kind::known(kind.api_version(), kind.name())
+}
+
+pub(crate) fn namespace_kind() -> Kind {
+    Kind::known_global("v1", "Namespace")
 }
 
 pub(crate) fn config_kind() -> Kind {
     Kind::known(HELM_API_VERSION, "HelmChartConfig")
 }
 
-pub(crate) fn crd_kind() -> Kind {
+pub fn crd_kind() -> Kind {
     Kind::known_global("apiextensions.k8s.io/v1", kinds::CRD)
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use becket_api::names::{ADDON_GROUP, HELM_GROUP, OWNER, SYSTEM_NAMESPACE};
 use becket_cluster::{Change, Error, Item, Kind, Query};
-use becket_plan::json::items;
+use becket_plan::json::holding;
 use becket_plan::{ObjectKey, Owner, kinds};
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -124,9 +124,7 @@ impl Feed<'_> {
             registry.enrol(&Owner::addon(&metadata.name), metadata);
         }
         let is_going = !exists || metadata.deletion_timestamp.is_some();
-        let has_finished = items(&item.status, "/conditions")
-            .iter()
-            .any(|one| (one["type"] == "Complete" || one["type"] == "Failed") && one["status"] == "True");
+        let has_finished = ["Complete", "Failed"].iter().any(|end| holding(&item.status, end).is_some());
         let stamp = if exists { Stamp::new(metadata) } else { Stamp::ABSENT };
         let key = self.kind.key(&metadata.namespace, &metadata.name);
         registry.sight(self.topic.role, &key, stamp, self.is_of_jobs() && is_going && !has_finished)

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use becket_api::names::{ADDON_API_VERSION, SYSTEM_NAMESPACE};
-use becket_cluster::{Client, Error, Kind, Query};
+use becket_api::names::SYSTEM_NAMESPACE;
+use becket_cluster::{Client, Error, Query};
 use becket_directory::{Absence, Depth, Facts, File, Notifier, Reader, Scan, Scanner};
 use becket_plan::json::text;
 use becket_plan::{Owner, OwnerKind};
@@ -15,15 +15,16 @@ use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::context::Context;
+use crate::context::{Context, owner_kind};
 
 /// A write is taken to be over when no notification has come for this long.
 const QUIET: Duration = Duration::from_millis(100);
 const LONGEST_BURST: Duration = Duration::from_millis(700);
 /// For file systems that send no notifications.
 const POLL: Duration = Duration::from_secs(5);
-/// How recently a scan must have begun to answer a request for a new one: the least and the most.
-const FRESH: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
+/// A scan that began this recently answers a request for a new one.
+const FRESH: Duration = Duration::from_millis(100);
+const OLDEST_SHARED_SCAN: Duration = Duration::from_secs(2);
 
 pub(crate) struct Files {
     pub reader: Reader,
@@ -45,10 +46,10 @@ struct Latest {
 }
 
 impl Files {
-    pub fn new(scanner: &Scanner, directories: &[PathBuf]) -> Self {
+    pub fn new(scanner: &Scanner) -> Self {
         Self {
             reader: scanner.reader(),
-            roots: directories.iter().flat_map(std::path::absolute).collect(),
+            roots: scanner.roots().to_vec(),
             latest: Mutex::default(),
             requested: Notify::new(),
             noticed: Arc::default(),
@@ -87,11 +88,19 @@ impl Files {
 
     /// Returns once the directories have been looked at again, and every changed file's Addon has been told.
     pub async fn rescan(&self) {
-        let asked = Instant::now();
+        self.scan_since(Instant::now()).await;
+    }
+
+    /// As `rescan`, but a recent scan will do if it began after `time`. Otherwise a large directory would be scanned
+    /// once for each file that leaves it.
+    pub async fn rescan_after(&self, time: Instant) {
+        let (now, age) = (Instant::now(), OLDEST_SHARED_SCAN.min(self.latest.lock().took * 10));
         self.catch_up().await;
-        // Every prune asks, so a large directory would be scanned once for each file that leaves it.
-        let fresh_for = (self.latest.lock().took * 10).clamp(FRESH[0], FRESH[1]);
-        let is_fresh = |began: &Option<Instant>| began.is_some_and(|began| began + fresh_for >= asked);
+        self.scan_since(time.clamp(now.checked_sub(age).unwrap_or(now), now)).await;
+    }
+
+    async fn scan_since(&self, time: Instant) {
+        let is_fresh = |began: &Option<Instant>| began.is_some_and(|began| began + FRESH >= time);
         if !self.roots.is_empty() && !is_fresh(&self.scanned.borrow()) {
             self.requested.notify_one();
             let _ = self.scanned.subscribe().wait_for(is_fresh).await;
@@ -104,7 +113,7 @@ pub(crate) async fn known_addons(client: &Client) -> Result<Vec<(String, PathBuf
     let mut known = Vec::new();
     let remember =
         |addon: Value| known.push((text(&addon, "/metadata/name").into(), text(&addon, "/spec/source").into()));
-    let addons = Kind::known(ADDON_API_VERSION, "Addon").within(SYSTEM_NAMESPACE)?;
+    let addons = owner_kind(OwnerKind::Addon).within(SYSTEM_NAMESPACE)?;
     client.list_each(&addons, &Query::default().whole(), remember).await?;
     Ok(known)
 }

@@ -31,6 +31,7 @@ mod setback;
 mod settings;
 
 pub use chart::{StoredRelease, is_suspended_by_spec, stored_release};
+pub use context::{crd_kind, owner_kind};
 pub use definitions::is_own as is_own_crd;
 pub use inspection::{Finding, State, inspect};
 pub use monitor::{Monitor, Progress};

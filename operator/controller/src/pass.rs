@@ -55,6 +55,19 @@ pub(crate) struct Memory {
     pub blocked: Option<Box<Setback>>,
 }
 
+impl Memory {
+    pub fn note_recreated(&mut self, key: &ObjectKey) {
+        self.forget_old_recreations();
+        self.recreated.insert(key.clone(), Instant::now());
+    }
+
+    pub fn forget_old_recreations(&mut self) {
+        /// How long k3s may take from deleting a file's objects to deleting the file.
+        const LONGEST_REMOVAL: Duration = Duration::from_secs(30);
+        self.recreated.retain(|_, time| time.elapsed() < LONGEST_REMOVAL);
+    }
+}
+
 pub(crate) struct Pass<'a> {
     pub context: Arc<Context>,
     pub owner: Owner,
@@ -188,7 +201,8 @@ impl<'a> Pass<'a> {
         let (context, owner) = (self.context.clone(), self.owner.clone());
         context.registry.arrived(&owner);
         let before = *self.settling_began.get_or_insert_with(Instant::now) + SLACK;
-        self.idle(context.files.rescan()).await;
+        let end_of_grace = self.memory.grace_began.map_or_else(Instant::now, |began| began + context.settings.grace);
+        self.idle(context.files.rescan_after(end_of_grace)).await;
         let arrivals = || context.registry.arrivals(&owner, before, kind);
         // Waiting here holds this pass's manifest in memory, which a crowd of passes may not do.
         let drained = async {

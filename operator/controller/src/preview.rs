@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 pub use self::display::Change;
-use crate::context::{Context, kind_of};
+use crate::context::{Context, owner_kind};
 use crate::files::Files;
 use crate::pass::{Memory, Pass, Verdict};
 use crate::redact::Secrets;
@@ -87,7 +87,7 @@ pub async fn preview(client: &Client, settings: Settings) -> Result<Vec<Forecast
 pub(crate) async fn rehearse(client: &Client, settings: Settings) -> Result<(Arc<Context>, Scanner), String> {
     let selector = Selector::parse(&settings.selector).map_err(|cause| format!("--selector: {cause}"))?;
     let scanner = Scanner::new(settings.manifests.clone());
-    let files = Files::new(&scanner, &settings.manifests.directories);
+    let files = Files::new(&scanner);
     let (client, monitor) = (client.rehearsing(FINALIZER), Arc::new(Monitor::new(client)));
     let context = Arc::new(Context::new(client, settings, selector, Registry::new().0, files, monitor));
     context.catalogue.fresh().await.map_err(|error| error.with_advice())?;
@@ -129,7 +129,7 @@ impl Preview {
             OwnerKind::Addon => SYSTEM_NAMESPACE,
             OwnerKind::HelmChart => "",
         };
-        let path = kind_of(&Owner { kind, namespace: String::new(), name: String::new() }).within(namespace)?;
+        let path = owner_kind(kind).within(namespace)?;
         let announce = |Item { metadata, .. }| {
             self.context.registry.announce(&Owner { kind, namespace: metadata.namespace, name: metadata.name });
         };

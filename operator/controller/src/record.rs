@@ -3,13 +3,15 @@
 //! This is a stored format. A field may be added with a default; any other change needs a new `FORMAT` and a migration.
 
 mod store;
+mod waiters;
 
 use becket_api::DeletionPolicy;
 use becket_plan::{Carried, Inventory, ObjectKey, Owner, ReleaseId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::store::{Store, pack, read, waiting};
+pub(crate) use self::store::{Store, pack, read};
+pub(crate) use self::waiters::{Waiters, Wishes};
 use crate::chart::ReleaseState;
 
 const FORMAT: u32 = 1;
@@ -28,6 +30,8 @@ pub(crate) struct Record {
     pub awaited_release: Option<ReleaseId>,
     /// What is being deleted in order to be created again.
     pub doomed: Vec<Doomed>,
+    /// What a prune has begun to delete without its dependents.
+    pub orphanings: Vec<Orphaning>,
     pub teardowns: Teardowns,
     pub file: Option<FileState>,
     pub release: ReleaseState,
@@ -55,6 +59,16 @@ pub(crate) struct Doomed {
 pub(crate) struct Dependent {
     pub key: ObjectKey,
     pub uid: String,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Orphaning {
+    pub key: ObjectKey,
+    pub api_version: String,
+    pub uid: String,
+    /// What is to follow it, in place of a cascade that would take data along.
+    pub dependents: Vec<Dependent>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]

@@ -95,6 +95,11 @@ impl Pass<'_> {
         Ok(())
     }
 
+    /// As `event`, for a message that may quote a server or a chart.
+    pub async fn masked_event(&self, reason: Reason, message: &str) {
+        self.event(reason, self.secrets.mask(message, LONGEST_EVENT)).await;
+    }
+
     /// Logs something that happened, and leaves an Event if it can. The message must hold no value.
     pub async fn event(&self, reason: Reason, message: impl Display) {
         let message = printable(&message.to_string(), LONGEST_EVENT);

@@ -95,7 +95,7 @@ async fn lead(
     monitor: &Arc<Monitor>,
 ) -> Result<Ending, String> {
     let mut scanner = Scanner::new(settings.manifests.clone());
-    let files = Files::new(&scanner, &settings.manifests.directories);
+    let files = Files::new(&scanner);
     let (registry, mut requests) = Registry::new();
     let context =
         Arc::new(Context::new(client.clone(), settings.clone(), selector.clone(), registry, files, monitor.clone()));

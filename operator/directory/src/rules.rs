@@ -95,7 +95,6 @@ pub(crate) fn is_disabled(relative: &Path, disabled: &[String]) -> bool {
     let folder = relative.parent().unwrap_or(relative);
     disabled
         .iter()
-        .flat_map(|list| list.split(','))
-        .map(str::trim)
+        .map(|item| item.trim())
         .any(|item| !item.is_empty() && (stem(&name) == Some(item) || folder.starts_with(item)))
 }

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::error::shown;
+use crate::error::{Error, shown};
 use crate::links::{self, Interests};
 use crate::names::Names;
 use crate::open_files::OpenFiles;
 use crate::reader::Reader;
 use crate::rules;
-use crate::values::{Facts, ValuesFiles};
+use crate::values::{self, Facts};
 use crate::walk::{self, Found, Identity, Walk};
 
 /// File times are as coarse as two seconds on some file systems, so a write soon after another may leave them alone.
@@ -130,7 +130,7 @@ struct Candidate {
 pub struct Scanner {
     roots: Vec<PathBuf>,
     disabled: Vec<String>,
-    values_files: ValuesFiles,
+    values_files: Vec<PathBuf>,
     reader: Reader,
     names: Names,
     seen: HashMap<PathBuf, Seen>,
@@ -147,7 +147,7 @@ impl Scanner {
         Self {
             roots: config.directories.into_iter().map(absolute).collect(),
             disabled: config.disabled,
-            values_files: ValuesFiles::new(config.cluster_values.into_iter().map(absolute).collect()),
+            values_files: config.cluster_values.into_iter().map(absolute).collect(),
             reader: Reader::default(),
             names: Names::default(),
             seen: HashMap::new(),
@@ -166,6 +166,11 @@ impl Scanner {
         }
     }
 
+    /// The manifests directories, as the paths of their files begin.
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.roots
+    }
+
     pub fn reader(&self) -> Reader {
         self.reader.clone()
     }
@@ -178,7 +183,7 @@ impl Scanner {
     pub fn scan(&mut self, facts: &Facts, depth: Depth) -> Scan {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs().cast_signed());
         self.open_files.forget_stalled();
-        let values_changed = self.reader.set_values(self.values_files.load(facts, &self.open_files));
+        let values_changed = self.reader.set_values(values::load(&self.values_files, facts, &self.open_files));
         let mut walk = Walk::over(&self.roots);
         self.judge_hollow_directories(&mut walk);
         let mut candidates = self.choose(&mut walk, now);
@@ -209,8 +214,9 @@ impl Scanner {
             files.push(file);
         }
 
+        let unreliable: HashSet<_> = walk.unreliable.iter().collect();
         for (path, reason) in walk.left_out.iter().filter(|(path, reason)| self.left_out.get(*path) != Some(reason)) {
-            match walk.unreliable.contains(path) {
+            match unreliable.contains(path) {
                 true => tracing::warn!("left out {}: {reason}", shown(path)),
                 false => tracing::info!("left out {}: {reason}", shown(path)),
             }
@@ -234,7 +240,7 @@ impl Scanner {
     }
 
     fn choose(&self, walk: &mut Walk, now: i64) -> Vec<Candidate> {
-        let values_files: HashSet<_> = (self.values_files.paths.iter())
+        let values_files: HashSet<_> = (self.values_files.iter())
             .flat_map(|path| links::resolve(Path::new("/"), path, &mut walk.interests))
             .collect();
         let mut first_paths: HashMap<PathBuf, PathBuf> = HashMap::new();
@@ -259,7 +265,30 @@ impl Scanner {
         if !walk.skips.is_empty() {
             self.add_renamed_to_skip(walk, &mut candidates);
         }
+        if !walk.charts.is_empty() {
+            self.add_hidden_by_charts(walk, &mut candidates);
+        }
         candidates
+    }
+
+    /// A Chart.yaml that turns up beside applied files does not remove them.
+    fn add_hidden_by_charts(&self, walk: &mut Walk, candidates: &mut Vec<Candidate>) {
+        let found: HashSet<_> = candidates.iter().map(|file| file.path.clone()).collect();
+        for path in self.names.paths().filter(|path| !found.contains(*path)) {
+            let chart = path.ancestors().find_map(|folder| Some((folder, *walk.charts.get(folder)?)));
+            if let Some((folder, root)) = chart.filter(|_| path.is_file()) {
+                let cause = format!("{} now holds a Chart.yaml; move that or this file", shown(folder));
+                let state =
+                    self.turned_off(walk, root, path).unwrap_or(State::Broken(Error::new(path, cause).to_string()));
+                candidates.push(Candidate {
+                    root,
+                    path: path.clone(),
+                    real: path.clone(),
+                    stamp: None,
+                    state: Some(state),
+                });
+            }
+        }
     }
 
     /// Renaming `a.yaml` to `a.yaml.skip` is a skip, not a removal.

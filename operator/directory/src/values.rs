@@ -1,6 +1,5 @@
 //! The data that `.hbs` files are filled from.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use becket_yaml::{Duplicates, read_documents};
@@ -17,41 +16,19 @@ pub struct Facts {
     pub node_name: String,
 }
 
-pub(crate) struct ValuesFiles {
-    pub paths: Vec<PathBuf>,
-    /// When one of these is blank it is being rewritten. Reading it as no values would turn every `#if` off.
-    had_content: HashSet<PathBuf>,
-}
-
-impl ValuesFiles {
-    pub fn new(paths: Vec<PathBuf>) -> Self {
-        Self { paths, had_content: HashSet::new() }
-    }
-
-    /// The facts, with each file merged over what came before it.
-    pub fn load(&mut self, facts: &Facts, open_files: &OpenFiles) -> Result<Value, Error> {
-        let mut merged = json!({"cluster": {"kubeVersion": facts.kube_version, "nodeName": facts.node_name}});
-        for path in &self.paths {
-            let bytes =
-                open_files.read_if_closed(&path.canonicalize().unwrap_or_default(), || reader::read_bytes(path));
-            let bytes = bytes.unwrap_or_else(|| Err(Error::new(path, "the file is still being written")))?;
-            if !reader::is_blank(&bytes) {
-                self.had_content.insert(path.clone());
-                merge_file(&mut merged, path, &bytes)?;
-            } else if self.had_content.contains(path) {
-                return Err(blank(path));
-            }
+/// The facts, with each file merged over what came before it.
+pub(crate) fn load(paths: &[PathBuf], facts: &Facts, open_files: &OpenFiles) -> Result<Value, Error> {
+    let mut merged = json!({"cluster": {"kubeVersion": facts.kube_version, "nodeName": facts.node_name}});
+    for path in paths {
+        let bytes = open_files.read_if_closed(&path.canonicalize().unwrap_or_default(), || reader::read_bytes(path));
+        let bytes = bytes.unwrap_or_else(|| Err(Error::new(path, "the file is still being written")))?;
+        // A crash or a failed export leaves this. Reading it as no values would turn every `#if` off.
+        if reader::is_blank(&bytes) {
+            return Err(Error::new(path, "the file is empty and may be half written; for no values, write {}"));
         }
-        // An override that was never filled is usual. No values at all is what a failed export leaves.
-        if let Some(first) = self.paths.first().filter(|_| self.had_content.is_empty()) {
-            return Err(blank(first));
-        }
-        Ok(merged)
+        merge_file(&mut merged, path, &bytes)?;
     }
-}
-
-fn blank(path: &Path) -> Error {
-    Error::new(path, "the file is empty and may be half written; for no values, write {}")
+    Ok(merged)
 }
 
 fn merge_file(merged: &mut Value, path: &Path, bytes: &[u8]) -> Result<(), Error> {

@@ -38,6 +38,8 @@ pub(crate) struct Walk {
     pub found: Vec<Found>,
     /// The file names that `.skip` files mention, by manifests directory.
     pub skips: HashSet<(usize, String)>,
+    /// The nested directories that are charts, each with its manifests directory.
+    pub charts: HashMap<PathBuf, usize>,
     pub unreliable: Vec<PathBuf>,
     pub empty: Vec<PathBuf>,
     /// Nested directories that hold something.
@@ -121,7 +123,8 @@ impl Walk {
             match is_top {
                 true => self.distrust(&folder.path, "the directory holds a Chart.yaml and is a chart, not manifests"),
                 false => {
-                    self.leave_out(&folder.path, "it holds a Chart.yaml, so it is a chart for a HelmChart to name")
+                    self.leave_out(&folder.path, "it holds a Chart.yaml, so it is a chart for a HelmChart to name");
+                    self.charts.insert(folder.path.clone(), folder.root);
                 }
             }
             return Ok(());
@@ -142,6 +145,7 @@ impl Walk {
     fn sort_entry(&mut self, place: Place, name: &str, kind: FileType) {
         if let Some(skipped) = rules::skipped_by(name).filter(|_| !kind.is_dir()) {
             self.skips.insert((place.root, skipped.to_owned()));
+            self.leave_out(&place.path, format!("it pauses any file named {skipped:?}"));
         } else if let Some(reason) = rules::why_not_entered(&place.real, name).filter(|_| !kind.is_file()) {
             self.leave_out(&place.path, reason);
         } else if kind.is_dir() {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::json::{is_terminating, items, text};
+use crate::json::{holding, is_terminating, items, text};
 use crate::{ObjectKey, kinds};
 
 /// The text says what is missing or wrong, without naming the object.
@@ -43,10 +43,10 @@ fn any_kind(live: &Value) -> Check {
     {
         until(generation == seen, "its controller has not seen the latest change")?;
     }
-    if let Some(reconciling) = holding(live, "Reconciling") {
+    if let Some(reconciling) = holding(&live["status"], "Reconciling") {
         return Err(Health::InProgress(explain("it is being reconciled", reconciling)));
     }
-    holding(live, "Stalled").map_or(Ok(()), |stalled| Err(Health::Failed(explain("it is stalled", stalled))))
+    holding(&live["status"], "Stalled").map_or(Ok(()), |stalled| Err(Health::Failed(explain("it is stalled", stalled))))
 }
 
 fn deployment(live: &Value) -> Check {
@@ -62,7 +62,7 @@ fn deployment(live: &Value) -> Check {
     let has_deadline =
         live["spec"]["progressDeadlineSeconds"].as_i64().is_some_and(|limit| limit != i64::from(i32::MAX));
     until(!has_deadline || progress == "NewReplicaSetAvailable", "its rollout has not finished")?;
-    until(holding(live, "Available").is_some(), "it is not available")
+    until(holding(&live["status"], "Available").is_some(), "it is not available")
 }
 
 fn stateful_set(live: &Value) -> Check {
@@ -93,7 +93,7 @@ fn daemon_set(live: &Value) -> Check {
 }
 
 fn replica_set(live: &Value) -> Check {
-    if let Some(failure) = holding(live, "ReplicaFailure") {
+    if let Some(failure) = holding(&live["status"], "ReplicaFailure") {
         return Err(Health::InProgress(explain("it cannot create its pods", failure)));
     }
     let wanted = replicas(live);
@@ -105,10 +105,10 @@ fn replica_set(live: &Value) -> Check {
 
 /// A running Job is as it should be, and so is one that its spec suspends.
 fn job(live: &Value) -> Check {
-    if let Some(failure) = holding(live, "Failed") {
+    if let Some(failure) = holding(&live["status"], "Failed") {
         return Err(Health::Failed(explain("it failed", failure)));
     }
-    let has_started = live["status"]["startTime"].is_string() || holding(live, "Complete").is_some();
+    let has_started = live["status"]["startTime"].is_string() || holding(&live["status"], "Complete").is_some();
     until(has_started || live["spec"]["suspend"] == true, "it has not started")
 }
 
@@ -117,7 +117,7 @@ fn pod(live: &Value) -> Check {
         "Succeeded" => return Ok(()),
         // kstatus calls this current, which would make a release Ready on a pod that failed.
         "Failed" => return Err(Health::Failed("it failed".to_owned())),
-        "Running" if holding(live, "Ready").is_some() => return Ok(()),
+        "Running" if holding(&live["status"], "Ready").is_some() => return Ok(()),
         _ => {}
     }
     let is_crashing = |container: &&Value| text(container, "/state/waiting/reason") == "CrashLoopBackOff";
@@ -141,7 +141,7 @@ fn definition(live: &Value) -> Check {
         .find(|found| found["status"] == "False" && found["reason"] != "Installing");
     match refusal {
         Some(refusal) => Err(Health::Failed(explain("it was not accepted", refusal))),
-        None => until(holding(live, "Established").is_some(), "it is not established"),
+        None => until(holding(&live["status"], "Established").is_some(), "it is not established"),
     }
 }
 
@@ -171,10 +171,6 @@ fn status(live: &Value, counter: &str) -> Option<i64> {
 
 fn condition<'a>(live: &'a Value, kind: &str) -> Option<&'a Value> {
     items(live, "/status/conditions").iter().find(|condition| condition["type"] == kind)
-}
-
-fn holding<'a>(live: &'a Value, kind: &str) -> Option<&'a Value> {
-    condition(live, kind).filter(|condition| condition["status"] == "True")
 }
 
 fn explain(finding: &str, condition: &Value) -> String {

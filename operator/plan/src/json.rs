@@ -29,6 +29,11 @@ pub fn resource_version(object: &Value) -> &str {
     text(object, "/metadata/resourceVersion")
 }
 
+/// The status's condition of this type, if it is true.
+pub fn holding<'a>(status: &'a Value, kind: &str) -> Option<&'a Value> {
+    items(status, "/conditions").iter().find(|condition| condition["type"] == kind && condition["status"] == "True")
+}
+
 pub fn is_terminating(object: &Value) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
 }

@@ -1,6 +1,10 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::json::text;
+use crate::kinds;
 
 /// Which object, whatever API version it is seen through. A cluster-scoped one has an empty namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
@@ -14,6 +18,12 @@ pub struct ObjectKey {
 impl ObjectKey {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    /// With the namespace as the object has it, whatever its kind's scope.
+    pub fn of(object: &Value) -> Self {
+        let group = kinds::group_of(text(object, "/apiVersion"));
+        Self::new(group, text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"))
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {

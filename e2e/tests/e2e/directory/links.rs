@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn problem_2_a_linked_directory_is_followed_at_any_depth_and_to_each_new_generation() {
+fn a_linked_directory_is_followed_at_any_depth_and_to_each_new_generation() {
     let t = Test::shared();
     let store = t.dir().join("store");
     for generation in ["one", "two"] {
@@ -21,7 +21,7 @@ fn problem_2_a_linked_directory_is_followed_at_any_depth_and_to_each_new_generat
 }
 
 #[test]
-fn problem_2_several_directories_are_read_and_one_may_be_a_configmap_volume() {
+fn several_directories_are_read_and_one_may_be_a_configmap_volume() {
     let t = Test::exclusive();
     let (plain, volume) = (t.dir().join("plain"), t.dir().join("volume"));
     save(&t, plain.join("app.yaml"), config_map("plain", "one"));
@@ -42,7 +42,7 @@ fn problem_2_several_directories_are_read_and_one_may_be_a_configmap_volume() {
 }
 
 #[test]
-fn problem_2_nothing_is_left_out_silently_and_a_bad_link_stops_nothing() {
+fn nothing_is_left_out_silently_and_a_bad_link_stops_nothing() {
     let t = Test::shared();
     let staged = t.dir().join("staged");
     save(&t, staged.join("real.yaml"), config_map("real", "here"));

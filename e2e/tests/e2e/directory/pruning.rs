@@ -220,7 +220,7 @@ fn editors_git_and_half_written_files_delete_nothing() {
 }
 
 #[test]
-fn problem_5_an_object_moves_between_files_whichever_is_saved_first() {
+fn an_object_moves_between_files_whichever_is_saved_first() {
     let t = Test::shared();
     let (left, right) = (config_map("left", "a"), config_map("right", "a"));
     let moving = deployment("moving", "a");
@@ -243,7 +243,7 @@ fn problem_5_an_object_moves_between_files_whichever_is_saved_first() {
 }
 
 #[test]
-fn problem_5_a_renamed_file_hands_over_its_objects_and_their_repair() {
+fn a_renamed_file_hands_over_its_objects_and_their_repair() {
     let t = Test::shared();
     t.wait_ready(&t.write_manifest("old", deployment("web", "a")));
     let before = t.get("Deployment", "web");
@@ -258,7 +258,7 @@ fn problem_5_a_renamed_file_hands_over_its_objects_and_their_repair() {
 }
 
 #[test]
-fn problem_5_a_file_with_a_release_is_moved_under_prune_and_nothing_is_deleted() {
+fn a_file_with_a_release_is_moved_under_prune_and_nothing_is_deleted() {
     let t = Test::exclusive();
     let content = [helm_chart("app", &Chart::named("web"), "").to_yaml(), config_map("beside", "a")];
     save(&t, t.manifests().join("old/app.yaml"), content);

@@ -12,7 +12,7 @@ fn set_time(path: &Path, time: SystemTime) {
 }
 
 #[test]
-fn problem_3_new_content_under_the_same_time_and_size_is_applied_and_a_touch_is_not() {
+fn new_content_under_the_same_time_and_size_is_applied_and_a_touch_is_not() {
     let t = Test::shared();
     let (path, addon) = (t.manifest_path("dns"), format!("addon/{}", t.name("dns")));
     for image in ["dns:1", "dns:2"] {
@@ -33,7 +33,7 @@ fn problem_3_new_content_under_the_same_time_and_size_is_applied_and_a_touch_is_
 }
 
 #[test]
-fn problem_3_a_local_chart_that_changes_under_the_same_version_is_upgraded() {
+fn a_local_chart_that_changes_under_the_same_version_is_upgraded() {
     let t = Test::shared();
     let chart = |value| Chart::new("app").template("map.yaml", t.fill(config_map("app", value)));
     chart("first").write_to(&folder(&t).join("charts/app"));
@@ -58,7 +58,7 @@ fn problem_3_a_local_chart_that_changes_under_the_same_version_is_upgraded() {
 
 /// With a period of an hour, only a notification or a poll can explain each step.
 #[test]
-fn problem_3_a_changed_cluster_value_applies_what_uses_it_and_nothing_else() {
+fn a_changed_cluster_value_applies_what_uses_it_and_nothing_else() {
     let t = Test::exclusive();
     let hostile = "a \"b\" 'c'\nkind: Secret # {{d}}\n";
     let site = t.write("site.yaml", json!({"network": {"image": "cni:1"}, "motto": hostile}).to_string());
@@ -87,10 +87,11 @@ fn problem_3_a_changed_cluster_value_applies_what_uses_it_and_nothing_else() {
 
 /// A write through another hard link tells the file's directory nothing, as on NFS.
 #[test]
-fn a_change_that_sends_no_notification_is_found() {
-    let t = Test::shared();
+fn a_change_that_sends_no_notification_is_found_by_polling() {
+    let t = Test::exclusive();
     let outside = t.write("outside.yaml", t.fill(config_map("app", "first")));
     fs::hard_link(&outside, t.manifest_path("app")).unwrap();
+    let _becket = t.start(&["--resync=1h"]);
     wait_value(&t, "app", "first");
     save(&t, outside, config_map("app", "other"));
     wait_value(&t, "app", "other");

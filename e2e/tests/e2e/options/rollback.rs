@@ -86,6 +86,21 @@ fn helm_reads_a_rollback_and_undoing_the_change_makes_it_ready() {
 }
 
 #[test]
+fn there_is_no_going_back_once_data_is_pruned() {
+    let (t, spec) = (Test::shared(), "{failurePolicy: rollback}");
+    t.install("app", &t.chart_of(&[config("settings", "a"), claim("data", "1Gi"), secret("password", "a")]), spec);
+    let rule = "{resources: [secrets], operations: [DELETE]}";
+    let webhook = Webhook::validating(&t, rule, |_| Verdict::Deny(json!({"message": "not today"})));
+
+    t.apply_chart("app", &t.chart_of(&[config("settings", "b")]), spec);
+
+    t.wait_not_ready("app", "not today");
+    t.wait_gone("PersistentVolumeClaim", "data");
+    assert_eq!(t.history("app"), ["1 superseded", "2 deployed"]);
+    drop(webhook);
+}
+
+#[test]
 fn a_failed_install_has_nothing_to_go_back_to() {
     let t = Test::shared();
     let objects = [claim("data", "1Gi"), service("bad", "{ports: [{port: 0}]}")];

@@ -1,5 +1,6 @@
 //! Crashes and failing servers. Each run must converge with no help, lose nothing, and leave one deployed revision.
 
+mod leftovers;
 mod scenarios;
 mod surroundings;
 mod writes;

@@ -4,7 +4,6 @@
 //! again. A file that a user removes leaves k3s's Addon in place.
 
 use std::path::Path;
-use std::time::Duration;
 
 use becket_api::names::SYSTEM_NAMESPACE;
 use becket_directory::applied_by_k3s;
@@ -12,15 +11,13 @@ use becket_directory::applied_by_k3s;
 use super::Addon;
 use crate::setback::Result;
 
-const LONGEST_REMOVAL: Duration = Duration::from_secs(30);
-
 impl Addon<'_, '_> {
     /// For a file that has just gone: leaves in `memory.recreated` only what k3s meant to remove with it.
     pub(super) async fn sort_out_recreated(&mut self, source: &Path) -> Result<()> {
         let memory = &mut self.keeper.pass.memory;
         let is_shared = memory.has_seen_k3s_marks || applied_by_k3s(source);
-        memory.recreated.retain(|_, time| is_shared && time.elapsed() < LONGEST_REMOVAL);
-        if !memory.recreated.is_empty() && self.k3s_has_addon(source).await? {
+        memory.forget_old_recreations();
+        if !memory.recreated.is_empty() && (!is_shared || self.k3s_has_addon(source).await?) {
             self.keeper.pass.memory.recreated.clear();
         }
         Ok(())

@@ -43,6 +43,9 @@ impl Addon<'_, '_> {
 
     /// An object that moves to a file with a mistake in it has no new owner yet, and must not be deleted for that.
     async fn mentions_in_broken_files(&self, keys: Vec<ObjectKey>) -> Result<Vec<(ObjectKey, PathBuf)>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
         let context = &self.keeper.context;
         let broken = context.registry.others_with(&self.keeper.pass.owner, Reason::InvalidFile);
         let files: Vec<_> = broken.iter().filter_map(|owner| context.files.get(&owner.name)).collect();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_plan::json::{is_terminating, items};
+use becket_plan::json::{holding, is_terminating};
 use becket_plan::{Owner, OwnerKind};
 use serde_json::Value;
 use tokio::time::sleep;
@@ -73,5 +73,5 @@ fn is_ready(chart: &Value) -> bool {
     let observed = &chart["status"]["observedGeneration"];
     !is_terminating(chart)
         && (observed.is_null() || *observed == chart["metadata"]["generation"])
-        && items(chart, "/status/conditions").iter().any(|one| one["type"] == "Ready" && one["status"] == "True")
+        && holding(&chart["status"], "Ready").is_some()
 }

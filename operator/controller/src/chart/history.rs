@@ -143,6 +143,17 @@ impl History {
         self.entries().rfind(|entry| entry.status() == DEPLOYED)
     }
 
+    /// The revision that is deployed, or else the newest, unless the release is uninstalled.
+    pub fn standing(&self) -> Option<u32> {
+        let newest = self.newest().filter(|newest| newest.status() != UNINSTALLED)?;
+        Some(self.last_deployed().unwrap_or(newest).number)
+    }
+
+    /// For before a long wait, of which there can be any number at once.
+    pub fn drop_payload(&mut self) {
+        self.last_read = None;
+    }
+
     pub fn next(&self) -> u32 {
         self.newest().map_or(1, |newest| newest.number.saturating_add(1))
     }

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::Release;
 use super::assumptions::differs_by_chance;
-use super::history::{Document, UNINSTALLED};
+use super::history::Document;
 use super::source::{Loaded, Order};
 use super::state::{Input, Kind, Phase, Rendering, Revision, Stage, timestamp};
 use super::values::Gathered;
@@ -106,9 +106,7 @@ impl Release<'_, '_> {
         if self.state().latest().is_some_and(|latest| latest.place == place) {
             return Ok(None);
         }
-        let history = self.history(&place).await?;
-        let newest = history.newest().filter(|newest| newest.status() != UNINSTALLED);
-        match newest.map(|newest| history.last_deployed().unwrap_or(newest).number) {
+        match self.history(&place).await?.standing() {
             Some(number) => self.document(&place, number).await,
             None => Ok(None),
         }
@@ -230,8 +228,7 @@ impl Release<'_, '_> {
         }
         self.begin(kind, revision, objects, found.as_ref()).await?;
         for warning in output.warnings {
-            let warning = self.keeper.pass.masked(&Setback::new(Reason::RenderWarning, warning));
-            self.keeper.pass.event(warning.reason, warning.message).await;
+            self.keeper.pass.masked_event(Reason::RenderWarning, &warning).await;
         }
         Ok(())
     }

@@ -139,7 +139,11 @@ impl Release<'_, '_> {
         if self.spec.options.test == Some(true) && self.has_new_content() {
             self.run_hooks("test").await?;
         }
-        self.prune(|_| true).await?;
+        match self.prune(|_| true).await {
+            // Some data may be gone by now, so going back would bring it back empty.
+            Err(setback) if setback.is_failure() && self.policy() == FailurePolicy::Rollback => remarks.push(setback),
+            pruned => pruned?,
+        }
         Ok(Progress::Done(remarks))
     }
 

@@ -2,7 +2,7 @@
 
 use becket_api::Reason;
 use becket_chart::{Chart, Values};
-use becket_cluster::{Error, Kind, Mode};
+use becket_cluster::{Error, Mode};
 use becket_plan::Object;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Release;
 use super::history::{DEPLOYED, Document, FAILED, History, Payload, SUPERSEDED};
 use super::state::{Place, Revision};
-use crate::context::internal_error;
+use crate::context::{internal_error, namespace_kind};
 use crate::registry::{Role, Stamp};
 use crate::setback::{Result, Setback};
 
@@ -133,7 +133,7 @@ impl Release<'_, '_> {
     }
 
     async fn create_namespace(&mut self, name: &str, objects: &[Object]) -> Result<()> {
-        let kind = Kind::known_global("v1", "Namespace");
+        let kind = namespace_kind();
         let key = kind.key("", name);
         let created = match objects.iter().find(|object| object.key == key) {
             Some(object) => self.keeper.writer(&kind, &key).create(&object.body).await,

@@ -5,7 +5,7 @@ use becket_cluster::{Client, Error};
 use becket_plan::ReleaseId;
 use serde_json::Value;
 
-use super::history::{History, UNINSTALLED, history_query};
+use super::history::{History, history_query};
 use super::state::Place;
 
 pub struct StoredRelease {
@@ -21,8 +21,7 @@ pub struct StoredRelease {
 pub async fn stored_release(client: &Client, id: &ReleaseId) -> Result<Option<StoredRelease>, Error> {
     for driver in [Driver::Secret, Driver::ConfigMap].into_iter().filter(|_| history_query(&id.name).is_some()) {
         let mut history = History::read(client, &Place { id: id.clone(), driver }).await?;
-        let newest = history.newest().filter(|newest| newest.status() != UNINSTALLED);
-        let Some(number) = newest.map(|newest| history.last_deployed().unwrap_or(newest).number) else { continue };
+        let Some(number) = history.standing() else { continue };
         return Ok(history.payload(number).await?.and_then(|payload| payload.decode()).map(|document| {
             let (chart, config, manifest) = (document.get("chart"), document.get("config"), document.get("manifest"));
             StoredRelease { driver, chart, config, manifest }

@@ -1,10 +1,9 @@
-//! A HelmChart that is being deleted. Whatever else is gone, the deletion finishes.
+//! A HelmChart that is being deleted. Whatever else is gone, the deletion finishes once the API server answers.
 
 use std::time::Duration;
 
 use becket_api::names::{FINALIZER, HELM_GROUP, K3S_FINALIZER, OWNER, PRUNED};
 use becket_api::{DeletionPolicy, Reason};
-use becket_cluster::Kind;
 use becket_plan::json::{annotation, is_terminating, label, text};
 use becket_plan::{Claim, Observed, OwnerKind, Spare};
 
@@ -12,10 +11,10 @@ use super::history::UNINSTALLING;
 use super::management::{clear_k3s_away, has_finalizer, remove_finalizers};
 use super::state::{Place, Revision};
 use super::{Release, Spec};
-use crate::context::{crd_kind, now, seconds_of};
+use crate::context::{crd_kind, namespace_kind, now, seconds_of};
 use crate::keeper::{Failure, Keeper};
 use crate::pass::{Pass, Verdict};
-use crate::record::ConfigPolicy;
+use crate::record::{ConfigPolicy, Wishes};
 use crate::report::some_of;
 use crate::setback::{Result, Retry, Setback};
 
@@ -68,10 +67,7 @@ pub(super) async fn depart(pass: &mut Pass<'_>, spec: Result<Spec>, is_suspended
             Farewell::Orphaned(why) if had_release || was_k3s => {
                 let objects = some_of(keeper.record.inventory.iter().map(|(key, _)| key));
                 let message = format!("the release is left for plain helm, because {why}; what stays: {objects}");
-                keeper
-                    .pass
-                    .event(Reason::Orphaned, keeper.pass.masked(&Setback::new(Reason::Orphaned, message)).message)
-                    .await;
+                keeper.pass.masked_event(Reason::Orphaned, &message).await;
             }
             Farewell::Orphaned(_) | Farewell::NothingInstalled => {}
         }
@@ -90,7 +86,7 @@ async fn will_come_back(keeper: &mut Keeper<'_, '_>) -> Result<bool> {
     let key = keeper.pass.owner.key();
     let id = keeper.pass.resource.as_ref().and_then(|resource| label(resource, OWNER)).unwrap_or_default().to_owned();
     Ok(keeper.holder(&id).await?.wanting(&key).is_some()
-        || keeper.claimant(&key, &keeper.waiting_holders().await?).is_some())
+        || keeper.claimant(&key, &keeper.waiting_holders(|wishes| wishes.inventory.wants(&key)).await?).is_some())
 }
 
 fn waiting(message: impl std::fmt::Display) -> Setback {
@@ -169,8 +165,14 @@ impl Release<'_, '_> {
             self.keeper.record.doomed.clear();
             self.keeper.pass.memory.grace_began = None;
             self.keeper.save().await?;
-            for holder in self.keeper.waiting_holders().await? {
-                holder.owner.iter().for_each(|owner| self.keeper.context.registry.nudge(owner));
+            let record = &self.keeper.record;
+            let release = record.release.current_id().unwrap_or_else(|| self.spec.place.id.clone());
+            let is_heir = |wishes: &Wishes| {
+                wishes.releases.contains(&release)
+                    || record.inventory.iter().any(|(key, _)| wishes.inventory.wants(key))
+            };
+            for holder in self.keeper.waiting_holders(is_heir).await? {
+                holder.owner().into_iter().for_each(|owner| self.keeper.context.registry.nudge(owner));
             }
         }
         self.keeper.pass.await_grace(Reason::Uninstalling, || "to be uninstalled after the grace period".into())?;
@@ -185,7 +187,7 @@ impl Release<'_, '_> {
     async fn take_down(&mut self, place: &Place, latest: Option<&Revision>) -> Result<Farewell> {
         self.await_lock(place, &[UNINSTALLING]).await?;
         let heir = self.rival(place).await?;
-        let waiters = self.keeper.waiting_holders().await?;
+        let waiters = self.keeper.waiting_holders(|wishes| wishes.releases.contains(&place.id)).await?;
         if let Some(successor) =
             waiters.iter().find_map(|holder| holder.wanting_release(&place.id)).filter(|_| heir.is_none())
         {
@@ -219,7 +221,7 @@ impl Release<'_, '_> {
         if self.can_run_hooks(place).await?
             && let Some(failure) = self.run_delete_hooks("post-delete").await?
         {
-            self.keeper.pass.event(failure.reason, self.keeper.pass.masked(&failure).message).await;
+            self.keeper.pass.masked_event(failure.reason, &failure.message).await;
         }
         self.history = None;
         self.state_mut().former.push(place.clone());
@@ -256,7 +258,7 @@ impl Release<'_, '_> {
     }
 
     async fn can_run_hooks(&self, place: &Place) -> Result<bool> {
-        let path = Kind::known_global("v1", "Namespace").object("", &place.id.namespace)?;
+        let path = namespace_kind().object("", &place.id.namespace)?;
         Ok(self.keeper.context.client.get_metadata(&path).await?.is_some_and(|namespace| !is_terminating(&namespace)))
     }
 

@@ -12,7 +12,6 @@ use becket_plan::{
     plan,
 };
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::fights::edit;
 use super::{Failure, Keeper, defines};
@@ -215,7 +214,7 @@ impl Keeper<'_, '_> {
         self.note_written(order.object, sent, written, applied);
         match (&order.action, before) {
             (Action::Create { again: true }, _) => {
-                self.pass.memory.recreated.insert(key.clone(), Instant::now());
+                self.pass.memory.note_recreated(key);
                 self.pass.event(Reason::Repaired, format!("{key} was deleted, and is created again")).await;
             }
             (Action::Update(write), Some(live)) if order.observed.claim == Claim::Mine && !write.drift.is_empty() => {
@@ -224,7 +223,7 @@ impl Keeper<'_, '_> {
             }
             (_, Some(live)) if order.observed.claim == Claim::Free => {
                 // It may be waiting to learn that it has nothing left.
-                let former = label(live, OWNER).and_then(|id| self.holders.get(id)?.owner.as_ref());
+                let former = label(live, OWNER).and_then(|id| self.holders.get(id)?.owner());
                 former.into_iter().for_each(|owner| self.context.registry.nudge(owner));
             }
             _ => {}

@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use becket_cluster::{Error, Item, Kind, Path, Query};
 use becket_plan::ObjectKey;
-use becket_plan::json::{text, uid};
+use becket_plan::json::{is_terminating, text, uid};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::Keeper;
 use crate::context::in_parallel;
-use crate::record::Dependent;
+use crate::record::{Dependent, Orphaning};
 use crate::setback::Result;
+
+const ORPHANING: Duration = Duration::from_secs(30);
 
 /// What Kubernetes' own controllers make for an object, which must go when it is deleted as an orphan.
 fn dependent_kinds(key: &ObjectKey) -> Vec<Kind> {
@@ -76,6 +78,33 @@ impl Keeper<'_, '_> {
             self.context.client.list_each(&kind.within(&key.namespace)?, &Query::default(), note).await?;
         }
         Ok(dependents)
+    }
+
+    /// Stores what must follow these objects, as nothing tells that once they have been deleted as orphans.
+    pub(super) async fn begin_orphanings(&mut self, objects: Vec<&(ObjectKey, &Value)>) -> Result<()> {
+        for (key, live) in objects {
+            let dependents = self.dependents(key, live).await?;
+            if !dependents.is_empty() {
+                let (key, api_version, uid) = (key.clone(), text(live, "/apiVersion").into(), uid(live).into());
+                self.record.orphanings.push(Orphaning { key, api_version, uid, dependents });
+            }
+        }
+        if self.record.orphanings.is_empty() { Ok(()) } else { self.save().await }
+    }
+
+    /// Deletes the dependents of what has gone. A delete that was never made is forgotten.
+    pub(super) async fn finish_orphanings(&mut self) -> Result<()> {
+        while let Some(Orphaning { key, api_version, uid: old, dependents }) = self.record.orphanings.last().cloned() {
+            let path = self.path_of(&key, &api_version)?;
+            // One that has taken its place has adopted them.
+            let is_going = |live: Value| uid(&live) == old && is_terminating(&live);
+            if self.context.client.get_metadata(&path).await?.is_none_or(is_going) {
+                self.await_gone(vec![(path, old)], ORPHANING).await?;
+                self.delete_dependents(&key, &dependents).await?;
+            }
+            self.record.orphanings.pop();
+        }
+        Ok(())
     }
 
     /// With becket's own rights, as it stands in for the garbage collector.

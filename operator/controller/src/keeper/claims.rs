@@ -8,34 +8,36 @@ use std::sync::Arc;
 use becket_api::names::{MANAGED_BY, OWNER};
 use becket_cluster::{Item, Kind, Query};
 use becket_plan::json::{is_terminating, label, uid};
-use becket_plan::{Claim, Inventory, ObjectKey, Owner, ReleaseId, kinds};
+use becket_plan::{Claim, ObjectKey, Owner, ReleaseId, kinds};
 use serde_json::Value;
 
 use super::Keeper;
 use crate::context::kind_of;
-use crate::record::{self, Record};
+use crate::record::{self, Waiters, Wishes};
 use crate::setback::Result;
 
 /// Another owner, as far as claims go.
 #[derive(Default)]
 pub(crate) struct Holder {
-    pub owner: Option<Owner>,
     pub is_deleting: bool,
     /// Its resource exists and is not being deleted, and it has not released its objects.
     is_active: bool,
-    inventory: Inventory,
-    releases: Vec<ReleaseId>,
+    wishes: Arc<Wishes>,
 }
 
 impl Holder {
+    pub fn owner(&self) -> Option<&Owner> {
+        self.wishes.owner.as_ref()
+    }
+
     /// The owner, if it wants this object.
     pub fn wanting(&self, key: &ObjectKey) -> Option<&Owner> {
-        self.owner.as_ref().filter(|_| self.is_active && self.inventory.wants(key))
+        self.owner().filter(|_| self.is_active && self.wishes.inventory.wants(key))
     }
 
     /// The owner, if it has or waits for this release.
     pub fn wanting_release(&self, release: &ReleaseId) -> Option<&Owner> {
-        self.owner.as_ref().filter(|_| self.is_active && self.releases.contains(release))
+        self.owner().filter(|_| self.is_active && self.wishes.releases.contains(release))
     }
 }
 
@@ -46,7 +48,7 @@ impl Keeper<'_, '_> {
             return Ok(holder.clone());
         }
         let record = if id.is_empty() { None } else { record::read(&self.context.client, id).await? };
-        let holder = Arc::new(self.holder_of(record.unwrap_or_default()).await?);
+        let holder = Arc::new(self.holder_of(Arc::new(record.unwrap_or_default().into())).await?);
         self.holders.insert(id.to_owned(), holder.clone());
         Ok(holder)
     }
@@ -56,28 +58,25 @@ impl Keeper<'_, '_> {
         self.holders.clear();
     }
 
-    /// The other owners that wait for something.
-    pub async fn waiting_holders(&self) -> Result<Vec<Holder>> {
+    /// The other owners that wait for something, of those whose wishes are of concern.
+    pub async fn waiting_holders(&self, is_of_concern: impl Fn(&Wishes) -> bool) -> Result<Vec<Holder>> {
+        // A rehearsed write makes no new version.
+        let unshared = Waiters::default();
+        let waiters = if self.pass.is_preview() { &unshared } else { &self.context.waiters };
         let mut holders = Vec::new();
-        for record in record::waiting(&self.context.client).await? {
-            if record.owner.as_ref() != Some(&self.pass.owner) {
-                holders.push(self.holder_of(record).await?);
+        for wishes in waiters.current(&self.context.client).await? {
+            if wishes.owner.as_ref() != Some(&self.pass.owner) && is_of_concern(&wishes) {
+                holders.push(self.holder_of(wishes).await?);
             }
         }
         Ok(holders)
     }
 
-    async fn holder_of(&self, record: Record) -> Result<Holder> {
-        let Some(owner) = &record.owner else { return Ok(Holder::default()) };
+    async fn holder_of(&self, wishes: Arc<Wishes>) -> Result<Holder> {
+        let Some(owner) = &wishes.owner else { return Ok(Holder::default()) };
         let resource = self.context.client.get_metadata(&kind_of(owner).at(&owner.key())?).await?;
         let is_deleting = resource.as_ref().is_some_and(is_terminating);
-        Ok(Holder {
-            is_active: resource.is_some() && !is_deleting && !record.released,
-            is_deleting,
-            releases: record.release.current_id().into_iter().chain(record.awaited_release).collect(),
-            inventory: record.inventory,
-            owner: record.owner,
-        })
+        Ok(Holder { is_active: resource.is_some() && !is_deleting && !wishes.released, is_deleting, wishes })
     }
 
     /// Another owner that wants the object, whether it has it already or waits for it.
@@ -111,7 +110,7 @@ impl Keeper<'_, '_> {
         // With its label stripped, an object is still its owner's.
         if let Some(owner) = self.context.registry.other_tracker(&self.pass.owner, key).filter(|_| id.is_none()) {
             let holder = self.holder(&owner.id()).await?;
-            let known = holder.inventory.get(key).and_then(|entry| entry.uid.as_deref());
+            let known = holder.wishes.inventory.get(key).and_then(|entry| entry.uid.as_deref());
             if holder.wanting(key).is_some() && known == Some(uid(live)) {
                 return Ok(Claim::Other(owner.to_string()));
             }

@@ -1,7 +1,6 @@
 //! Deleting what is no longer wanted.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use becket_api::Reason;
 use becket_api::names::{HELM_GROUP, PRUNED};
@@ -15,18 +14,15 @@ use super::cascade::endangers_data;
 use super::observe::{Observation, locate};
 use super::{Failure, Keeper};
 use crate::context::in_parallel;
-use crate::record::Dependent;
 use crate::report::some_of;
 use crate::setback::{Result, Setback};
 
 /// How often an object that changes between the read and the delete is read again.
 const ROUNDS: usize = 5;
-const ORPHANING: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(crate) struct Removal {
     pub deleted: Vec<(ObjectKey, Path, String)>,
-    pub kept: Vec<ObjectKey>,
     pub failures: Vec<Failure>,
 }
 
@@ -38,7 +34,7 @@ impl Keeper<'_, '_> {
             |key| self.record.inventory.get(key).map(|entry| entry.api_version.clone()).unwrap_or_default();
         let versions: Vec<_> = keys.iter().map(api_version).collect();
         let mut seen = self.observe(keys.iter().zip(versions.iter().map(String::as_str)).collect()).await?;
-        let waiting = self.waiting_holders().await?;
+        let waiting = self.waiting_holders(|wishes| keys.iter().any(|key| wishes.inventory.wants(key))).await?;
         for (key, observed) in &mut seen.live {
             if let Some(owner) = self.claimant(key, &waiting) {
                 observed.claim = Claim::Other(owner.to_string());
@@ -80,6 +76,7 @@ impl Keeper<'_, '_> {
     pub async fn prune(&mut self, spare: Spare, select: impl Fn(&ObjectKey) -> bool) -> Result<Removal> {
         let mut keys: Vec<_> = self.record.inventory.unwanted().filter(|key| select(key)).cloned().collect();
         let mut removal = Removal::default();
+        self.finish_orphanings().await?;
         for round in 1..=ROUNDS {
             if keys.is_empty() {
                 break;
@@ -96,7 +93,6 @@ impl Keeper<'_, '_> {
                             .event(Reason::Kept, format!("{key} is no longer wanted, but stays because {why}"))
                             .await;
                         self.record.inventory.forget(&key);
-                        removal.kept.push(key);
                     }
                     _ => self.record.inventory.forget(&key),
                 }
@@ -105,17 +101,15 @@ impl Keeper<'_, '_> {
                 let spares = |key: &ObjectKey, live| {
                     spare != Spare::Nothing && (is_helm_chart(key) || endangers_data(live, &owners_of_data))
                 };
+                let orphaned = batch.iter().filter(|(key, live)| spares(key, live) && !is_helm_chart(key));
+                self.begin_orphanings(orphaned.collect()).await?;
                 let answers =
                     in_parallel(batch.iter().map(|(key, live)| self.delete(key, live, spares(key, live))).collect())
                         .await;
+                self.finish_orphanings().await?;
                 for ((key, live), answer) in batch.iter().zip(answers) {
                     match answer {
-                        Ok((path, dependents)) => {
-                            if !dependents.is_empty()
-                                && self.await_gone(vec![(path.clone(), uid(live).into())], ORPHANING).await?.is_empty()
-                            {
-                                self.delete_dependents(key, &dependents).await?;
-                            }
+                        Ok(path) => {
                             self.record.inventory.forget(key);
                             removal.deleted.push((key.clone(), path, uid(live).into()));
                         }
@@ -140,12 +134,7 @@ impl Keeper<'_, '_> {
         Failure::join(removal.failures)
     }
 
-    async fn delete(
-        &self,
-        key: &ObjectKey,
-        live: &Value,
-        spares_data: bool,
-    ) -> std::result::Result<(Path, Vec<Dependent>), Refused> {
+    async fn delete(&self, key: &ObjectKey, live: &Value, spares_data: bool) -> std::result::Result<Path, Refused> {
         let refused = |error: Error| {
             let setback = Setback::about(key, &error);
             if error.has_code(409) { Refused::Moved(setback) } else { Refused::Failed(setback) }
@@ -157,13 +146,11 @@ impl Keeper<'_, '_> {
                 json!({"metadata": {"resourceVersion": resource_version(live), "annotations": {PRUNED: "true"}}});
             marked = Some(self.client.merge(&path, &patch, Mode::OWN).await.map_err(refused)?);
         }
-        let (propagation, dependents) = match spares_data && !is_helm_chart(key) {
-            true => (Propagation::Orphan, self.dependents(key, live).await.map_err(Refused::Failed)?),
-            false => (Propagation::Background, Vec::new()),
-        };
+        let propagation =
+            if spares_data && !is_helm_chart(key) { Propagation::Orphan } else { Propagation::Background };
         let seen = Preconditions::of(marked.as_ref().unwrap_or(live));
         self.client.delete(&path, seen, propagation, false).await.map_err(refused)?;
-        Ok((path, dependents))
+        Ok(path)
     }
 
     pub fn path_of(&self, key: &ObjectKey, api_version: &str) -> std::result::Result<Path, Error> {

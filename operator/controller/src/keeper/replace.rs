@@ -47,7 +47,7 @@ impl Keeper<'_, '_> {
         let only = doomed.iter().map(|doomed| doomed.key.clone()).collect();
         self.condemn(Proof { doomed, kept: Vec::new() }).await?;
         for message in messages {
-            self.pass.event(Reason::Replaced, self.pass.masked(&Setback::new(Reason::Replaced, message)).message).await;
+            self.pass.masked_event(Reason::Replaced, &message).await;
         }
         let again = self.apply(Job { only: Some(&only), ..job }, None).await?;
         applied.written.extend(again.written);
@@ -66,8 +66,9 @@ impl Keeper<'_, '_> {
             match replaced {
                 Ok(written) => {
                     self.note_written(object, body, &written, applied);
-                    let told = Setback::new(Reason::Replaced, format!("{key} is replaced in place, because {message}"));
-                    self.pass.event(Reason::Replaced, self.pass.masked(&told).message).await;
+                    self.pass
+                        .masked_event(Reason::Replaced, &format!("{key} is replaced in place, because {message}"))
+                        .await;
                 }
                 Err(Error::Rejected(answer)) if answer.is_validation(key) => applied.rejected.push(rejected),
                 Err(error) => applied.failures.push(Failure::new(key, &error)),

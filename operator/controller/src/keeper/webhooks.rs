@@ -8,6 +8,7 @@ use becket_plan::{Backend, Object, ObjectKey, kinds};
 use serde_json::Value;
 
 use super::Keeper;
+use crate::context::namespace_kind;
 use crate::setback::Result;
 
 impl Keeper<'_, '_> {
@@ -57,7 +58,7 @@ impl Keeper<'_, '_> {
                 continue;
             }
             if !key.namespace.is_empty() && !namespaces.contains_key(key.namespace.as_str()) {
-                let path = Kind::known_global("v1", "Namespace").object("", &key.namespace)?;
+                let path = namespace_kind().object("", &key.namespace)?;
                 namespaces.insert(&key.namespace, self.context.client.get_metadata(&path).await?);
             }
             let namespace = namespaces.get(key.namespace.as_str()).and_then(Option::as_ref);

@@ -2,7 +2,7 @@
 
 use becket_api::names::{ADDON_GROUP, HELM_GROUP, RECORD_TYPE};
 use becket_cluster::Effect;
-use becket_plan::json::{self, annotation, label, text, uid};
+use becket_plan::json::{self, annotation, label, uid};
 use becket_plan::{ObjectKey, kinds};
 use serde_json::Value;
 
@@ -35,9 +35,7 @@ fn subject(effect: &Effect) -> &Value {
 }
 
 pub(super) fn key_of(effect: &Effect) -> ObjectKey {
-    let [api_version, kind, namespace, name] =
-        ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"].map(|field| text(subject(effect), field));
-    ObjectKey::new(kinds::group_of(api_version), kind, namespace, name)
+    ObjectKey::of(subject(effect))
 }
 
 impl Change {

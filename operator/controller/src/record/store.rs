@@ -23,6 +23,8 @@ use crate::setback::{Result, Setback};
 const PREFIX: &str = "becket.";
 /// Annotation: the names of the Secrets that hold the rest.
 const PARTS: &str = "becket.dev/parts";
+/// Label: the id of the owner whose record this Secret continues.
+const PART_OF: &str = "becket.dev/part-of";
 const PART_BYTES: usize = 900 << 10;
 
 /// Where one owner's record is, and what was last read from or written to it.
@@ -66,7 +68,9 @@ impl Store {
         // Parts are named for their content and written first, so a crash leaves the old record whole.
         for (index, chunk) in chunks.enumerate() {
             let name = format!("{}.{digest:.16}.{index}", self.name);
-            self.client.apply(&path(&name)?, &secret(&name, chunk), Mode::OWN).await.map_err(unstored)?;
+            let mut part = secret(&name, chunk);
+            part["metadata"]["labels"][PART_OF] = json!(self.id());
+            self.client.apply(&path(&name)?, &part, Mode::OWN).await.map_err(unstored)?;
             parts.push(name);
         }
         let mut head = secret(&self.name, first);
@@ -85,36 +89,51 @@ impl Store {
         };
         let version = resource_version(&written.map_err(unstored)?).to_owned();
         let old = self.stored.replace(Stored { version, digest, parts: parts.clone() });
-        for name in old.iter().flat_map(|old| &old.parts).filter(|name| !parts.contains(name)) {
+        self.sweep(old.map(|old| old.parts).unwrap_or_default(), &parts).await
+    }
+
+    /// The parts go first, as nothing would lead to them afterwards.
+    pub async fn delete(&mut self) -> Result<()> {
+        if let Some(stored) = self.stored.take() {
+            self.sweep(stored.parts, &[]).await?;
+            self.client.delete_current(&path(&self.name)?).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the parts that are not `wanted`: the old ones, and those of a write that was cut off.
+    async fn sweep(&self, mut old: Vec<String>, wanted: &[String]) -> Result<()> {
+        if old.is_empty() && wanted.is_empty() {
+            return Ok(());
+        }
+        let found = labelled(&self.client, &format!("{PART_OF}={}", self.id())).await?;
+        let strays = found.into_iter().map(|item| item.metadata.name).filter(|name| name.starts_with(&self.name));
+        old.extend(strays);
+        old.sort();
+        old.dedup();
+        for name in old.iter().filter(|name| !wanted.contains(name)) {
             self.client.delete_current(&path(name)?).await?;
         }
         Ok(())
     }
 
-    pub async fn delete(&mut self) -> Result<()> {
-        if let Some(stored) = self.stored.take() {
-            for name in [&self.name].into_iter().chain(&stored.parts) {
-                self.client.delete_current(&path(name)?).await?;
-            }
-        }
-        Ok(())
+    fn id(&self) -> &str {
+        self.name.strip_prefix(PREFIX).unwrap_or_default()
     }
 }
 
 /// The record of whoever has this value of the owner label.
 pub(crate) async fn read(client: &Client, id: &str) -> Result<Option<Record>> {
-    Ok(load(client, &format!("{PREFIX}{id}")).await?.and_then(|(_, record)| record))
+    read_secret(client, &format!("{PREFIX}{id}")).await
 }
 
-/// The records of the owners, of any instance, that wait for something which another owner has.
-pub(crate) async fn waiting(client: &Client) -> Result<Vec<Record>> {
-    let items: Vec<Item> =
-        client.list(&secrets().within(SYSTEM_NAMESPACE)?, &Query::labelled(WAITING).cached()).await?;
-    let mut records = Vec::new();
-    for item in items {
-        records.extend(load(client, &item.metadata.name).await?.and_then(|(_, record)| record));
-    }
-    Ok(records)
+pub(super) async fn read_secret(client: &Client, name: &str) -> Result<Option<Record>> {
+    Ok(load(client, name).await?.and_then(|(_, record)| record))
+}
+
+/// The records and parts that have this label, as the server's cache has them.
+pub(super) async fn labelled(client: &Client, selector: &str) -> Result<Vec<Item>> {
+    Ok(client.list(&secrets().within(SYSTEM_NAMESPACE)?, &Query::labelled(selector).cached()).await?)
 }
 
 async fn load(client: &Client, name: &str) -> Result<Option<(Stored, Option<Record>)>> {

@@ -1,6 +1,7 @@
 //! Fills `.hbs` files from the cluster values.
 
 mod helpers;
+mod nesting;
 mod placeholder;
 
 use std::io;
@@ -11,12 +12,10 @@ use handlebars::template::{HelperTemplate, Parameter, Subexpression, TemplateEle
 use handlebars::{Context, Handlebars, RenderContext, RenderError, RenderErrorReason, Renderable, Template};
 use serde_json::Value;
 
+use self::nesting::{MAX_NESTING, line_nested_too_deep};
 use crate::error::Error;
 use crate::reader::MAX_FILE_BYTES;
 pub(crate) use placeholder::restore;
-
-/// Handlebars parses and renders by recursion.
-const MAX_NESTING: usize = 32;
 
 static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
     let mut registry = Handlebars::new();
@@ -66,26 +65,6 @@ fn describe(error: &RenderError) -> String {
         RenderErrorReason::IOError(error) => error.to_string(),
         reason => reason.to_string(),
     }
-}
-
-fn line_nested_too_deep(source: &str) -> Option<usize> {
-    // Each open block counts once, and once more for each `else if` in it.
-    let mut blocks: Vec<usize> = Vec::new();
-    let (start, _) = source.match_indices("{{").find(|(start, _)| {
-        let rest = source.get(*start..).unwrap_or_default();
-        let tag = rest.split_once("}}").map_or(rest, |(tag, _)| tag).trim_start_matches(['{', '~', ' ']);
-        if tag.starts_with('#') {
-            blocks.push(1);
-        } else if tag.starts_with('/') {
-            blocks.pop();
-        } else if let Some(innermost) = blocks.last_mut().filter(|_| tag.starts_with("else ")) {
-            *innermost += 1;
-        }
-        let brackets =
-            if tag.starts_with('!') { 0 } else { tag.matches(['(', '[', '{']).take(MAX_NESTING + 1).count() };
-        blocks.iter().sum::<usize>() + brackets > MAX_NESTING
-    })?;
-    Some(source.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1)
 }
 
 /// Routes every `{{...}}` through the helper that keeps it one YAML value. `{{{...}}}` is left to insert raw text.

@@ -95,8 +95,7 @@ fn spliced_yaml(yaml: &str) -> String {
 }
 
 fn decode(digits: &str) -> Option<Value> {
-    let bytes = (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
-    serde_json::from_slice(&bytes.collect::<Option<Vec<u8>>>()?).ok()
+    serde_json::from_slice(&HEXLOWER.decode(digits.as_bytes()).ok()?).ok()
 }
 
 fn parse(yaml: &str) -> Option<Value> {

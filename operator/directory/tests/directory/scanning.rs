@@ -45,6 +45,7 @@ fn each_file_is_taken_or_left_out_with_a_reason() {
         ("#a.yaml#", "does not end"),
         ("a.yaml.tmp", "does not end"),
         ("README.md", "does not end"),
+        ("a.skip", "any file named \"a\""),
         ("a_LOCAL_1234.yaml", "temporary copy"),
         ("a.sync-conflict-20260101-120000-ABCDEFG.yaml", "temporary copy"),
     ];
@@ -59,6 +60,19 @@ fn each_file_is_taken_or_left_out_with_a_reason() {
     for (name, reason) in others.iter().chain(&[(".github", "tool"), ("chart", "Chart.yaml"), (".#a.yaml", "lock")]) {
         assert_contains(tree.why_left_out(&format!("m/{name}")), reason);
     }
+}
+
+#[test]
+fn a_chart_that_turns_up_beside_a_file_does_not_remove_it() {
+    let mut tree = Tree::new();
+    tree.add(&["m/a.yaml", "m/x/y/b.yaml"]);
+    tree.scan();
+    tree.add(&["m/x/Chart.yaml", "m/x/values.yaml"]);
+    for _ in 0..2 {
+        assert_contains(&tree.broken("m/x/y/b.yaml"), "now holds a Chart.yaml");
+    }
+    fs::remove_file(tree.path("m/x/y/b.yaml")).unwrap();
+    assert_eq!(tree.scan().files.len(), 1);
 }
 
 #[test]
@@ -80,7 +94,7 @@ fn a_skip_file_counts_in_any_folder_of_its_own_directory() {
 
 #[test]
 fn disable_names_a_file_or_a_folder_and_wins_over_skip() {
-    let mut tree = Tree::with(&["m"], &["a,b.c", "x/y", ""], &[]);
+    let mut tree = Tree::with(&["m"], &["a", "b.c", "x/y", ""], &[]);
     let disabled = ["m/a.yaml", "m/z/a.json", "m/a.yaml.hbs", "m/b.c.yaml", "m/x/y/d.yaml", "m/x/y/z/d.yaml"];
     let enabled = ["m/ab.yaml", "m/b.yaml", "m/a.b.yaml", "m/x/d.yaml", "m/x/yy/d.yaml", "m/z/x/y/d.yaml"];
     tree.add(&disabled);

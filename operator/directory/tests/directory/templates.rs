@@ -72,7 +72,7 @@ fn the_checksum_is_that_of_the_filled_text_and_follows_only_the_values_in_use() 
 fn later_values_files_win_and_maps_merge() {
     let mut tree = Tree::with(&["m"], &[], &["one.yaml", "unused.yaml", "two.json"]);
     tree.write("one.yaml", "net: {a: 1, b: [1, 2]}\ncluster: {name: edge}\n");
-    tree.write("unused.yaml", "");
+    tree.write("unused.yaml", "# none");
     tree.write("two.json", r#"{"net": {"b": [3]}}"#);
     tree.write(FILE, config_map("a") + "x: [{{net}}, {{cluster.name}}, {{cluster.nodeName}}]\n");
     assert_eq!(tree.read(FILE).unwrap().objects[0]["x"], json!([{"a": 1, "b": [3]}, "edge", "node-1"]));
@@ -94,13 +94,15 @@ fn a_false_condition_empties_a_file_but_bad_values_do_not() {
 }
 
 #[test]
-fn values_files_may_be_blank_from_the_start_but_not_all_of_them() {
+fn no_values_file_may_be_blank_even_from_the_start() {
     let mut tree = Tree::with(&["m"], &[], &["site", "override"]);
     tree.add(&[FILE]);
     tree.write("site", "");
     tree.write("override", "");
     assert_contains(&tree.broken(FILE), "site: the file is empty");
     tree.write("site", "{}");
+    assert_contains(&tree.broken(FILE), "override: the file is empty");
+    tree.write("override", "# nothing yet");
     assert!(tree.read(FILE).is_ok());
 }
 
@@ -123,6 +125,9 @@ fn a_faulty_template_names_its_line() {
         ("x: {{#if net}}{{/each}}".to_owned(), "each"),
         ("{{#*inline \"a\"}}{{> a}}{{/inline}}".to_owned(), "partials"),
         ("{{#if net}}".repeat(50_000), "nests more than"),
+        ("{{\t#if net}}".repeat(50_000), "nests more than"),
+        (r#"{{#if net}}{{!-- }} {{/if}} --}}\{{/if}}{{quote "}}{{/if}}"}}"#.repeat(50_000), "nests more than"),
+        ("{{#if net}}".to_owned() + &"{{else\tif net}}".repeat(50_000), "nests more than"),
         ("{{#if net}}".to_owned() + &"{{else if net}}".repeat(50_000), "nests more than"),
         (format!("{{{{quote {}}}}}", "(not ".repeat(50_000)), "nests more than"),
     ] {

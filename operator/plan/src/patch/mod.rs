@@ -9,8 +9,8 @@ mod target;
 use becket_api::PatchTarget;
 use serde_json::Value;
 
+use crate::ObjectKey;
 use crate::json::text;
-use crate::{ObjectKey, kinds};
 use target::Target;
 
 /// Applies the patches in order: a list is a JSON patch, and a map a strategic merge patch. Returns which objects
@@ -39,7 +39,7 @@ fn apply_one(
     let mut matched = false;
     for (object, changed) in objects.iter_mut().zip(changed).filter(|(object, _)| target.selects(object)) {
         matched = true;
-        let key = key_of(object);
+        let key = ObjectKey::of(object);
         let patched = patched(&key, object.clone(), patch).map_err(|cause| format!("{key}: {cause}"))?;
         *changed |= patched != *object;
         *object = patched;
@@ -58,7 +58,7 @@ fn patched(key: &ObjectKey, mut object: Value, patch: &Value) -> Result<Value, S
     if let Some(lost) = ["/apiVersion", "/kind"].into_iter().find(|field| text(&object, field).is_empty()) {
         return Err(format!("the patch leaves it without {lost}"));
     }
-    if key_of(&object).name.is_empty() && !key.name.is_empty() {
+    if ObjectKey::of(&object).name.is_empty() && !key.name.is_empty() {
         return Err("the patch leaves it without /metadata/name".to_owned());
     }
     quote_metadata(&mut object);
@@ -74,9 +74,4 @@ fn quote_metadata(object: &mut Value) {
             *value = Value::String(value.to_string());
         }
     }
-}
-
-fn key_of(object: &Value) -> ObjectKey {
-    let group = kinds::group_of(text(object, "/apiVersion"));
-    ObjectKey::new(group, text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"))
 }

@@ -7,7 +7,6 @@ use becket_api::PatchTarget;
 use regex::Regex;
 use serde_json::Value;
 
-use super::key_of;
 use crate::{ObjectKey, Selector};
 
 pub(super) enum Target<'a> {
@@ -31,7 +30,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn named_by(patch: &Value) -> Result<Self, String> {
-        let key = key_of(patch);
+        let key = ObjectKey::of(patch);
         if key.kind.is_empty() || key.name.is_empty() {
             return Err("a patch with no target needs its own kind and metadata.name".to_owned());
         }
@@ -39,7 +38,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn selects(&self, object: &Value) -> bool {
-        let found = key_of(object);
+        let found = ObjectKey::of(object);
         match self {
             _ if !object.is_object() => false,
             Self::Given { spec, kind, name, selector } => {

@@ -5,11 +5,12 @@ use std::time::Duration;
 use becket_api::Reason;
 use becket_cluster::{Change, Client, Error, Kind, Query};
 use becket_plan::ObjectKey;
-use becket_plan::json::{items, text, uid};
+use becket_plan::json::{holding, items, text, uid};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use crate::chart::Release;
+use crate::chart::history::History;
 use crate::context::now;
 use crate::registry::Demand;
 use crate::setback::{Result, Setback};
@@ -24,8 +25,7 @@ pub(in crate::chart) fn ending(live: &Value) -> Option<std::result::Result<(), S
         let words = [text(source, "/reason"), text(source, "/message")];
         Err(["failed"].into_iter().chain(words).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(": "))
     };
-    let condition =
-        |name| items(live, "/status/conditions").iter().find(|one| one["type"] == name && one["status"] == "True");
+    let condition = |name| holding(&live["status"], name);
     match text(live, "/status/phase") {
         "Succeeded" => Some(Ok(())),
         "Failed" => Some(failed(&live["status"])),
@@ -45,6 +45,7 @@ impl Release<'_, '_> {
         let (context, owner) = (self.keeper.context.clone(), self.spec.owner.clone());
         let key = kind.key(text(live, "/metadata/namespace"), text(live, "/metadata/name"));
         self.keeper.pass.progress(format!("waiting for the hook {key}")).await?;
+        self.history.iter_mut().for_each(History::drop_payload);
         let left = started_at.saturating_add(self.spec.timeout_seconds()).saturating_sub(now());
         let left = Duration::from_secs(u64::try_from(left).unwrap_or_default()) + Duration::from_secs(1);
         let interruption = async {
