@@ -1,6 +1,7 @@
 //! A Kubernetes operator that keeps a cluster equal to its Helm charts and manifests.
 
 mod adopt;
+mod allocator;
 mod connection;
 mod diff;
 mod duties;
@@ -21,12 +22,8 @@ use clap_complete::Shell;
 
 use self::steer::Verb;
 
-/// The C library's allocator would keep what the largest chart took.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, defer = true)]
 enum Command {
     /// Run the operator
     Run(Box<run::Arguments>),
@@ -57,7 +54,11 @@ fn main() -> ExitCode {
         Command::Suspend(arguments) => steer::run(Verb::Suspend, *arguments),
         Command::Resume(arguments) => steer::run(Verb::Resume, *arguments),
         Command::Adopt(arguments) => adopt::run(*arguments),
-        Command::Template(arguments) => template::run(*arguments),
+        Command::Template(arguments) => {
+            let code = template::run(*arguments);
+            allocator::prepare_exit();
+            code
+        }
         Command::Completions { shell } => {
             // The generator would panic on a closed pipe.
             let mut script = Vec::new();
@@ -85,6 +86,9 @@ fn position_of_command(command: &clap::Command, words: &[OsString]) -> Option<us
             flag.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long))
                 || flag.get_short().is_some_and(|short| word == format!("-{short}"))
         };
+        // The commands get their flags only when they are needed.
+        let mut command = command.clone();
+        command.build();
         let flag = command.get_subcommands().flat_map(clap::Command::get_arguments).find(is_named);
         flag.is_some_and(|flag| flag.get_action().takes_values() && !flag.is_require_equals_set())
     };

@@ -15,6 +15,7 @@ use indicatif::ProgressBar;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 
+use crate::allocator;
 use crate::connection::Connection;
 use crate::duties::Duties;
 use crate::log;
@@ -60,6 +61,7 @@ fn period(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
+    allocator::use_small_pages();
     let Arguments { duties, resync, refresh, grace, once, max_history, listen, log_format, log_level, connection } =
         arguments;
     let refresh = refresh.unwrap_or(resync.saturating_mul(RESYNCS_PER_REFRESH));
@@ -101,7 +103,7 @@ async fn operate(
         endpoints::start(address, monitor.clone()).await?;
     }
     tokio::spawn(log::show_progress(bar, monitor.clone()));
-    tokio::spawn(hand_memory_back());
+    tokio::spawn(allocator::hand_memory_back());
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -109,12 +111,4 @@ async fn operate(
         }
     };
     becket_controller::run(client, settings, monitor, stop).await
-}
-
-/// The allocator does so by itself only while it is in use, and an operator at rest hardly uses it.
-async fn hand_memory_back() {
-    loop {
-        tokio::time::sleep(Duration::from_secs(3)).await;
-        mimalloc::collect(true);
-    }
 }
