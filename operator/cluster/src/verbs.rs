@@ -119,9 +119,15 @@ impl Client {
     pub async fn delete_uid(&self, path: &Path, uid: &str) -> Result<(), Error> {
         let body = serde_json::to_vec(&json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"}))?;
         match self.find(Call { method: Method::DELETE, body, ..Call::get(path.0.clone(), JSON) }).await {
-            Err(error) if error.has_code(409) => Ok(()),
+            Err(error) if self.is_gone(path, uid, &error).await => Ok(()),
             result => result.map(drop),
         }
+    }
+
+    /// Whether a write to the object with this UID failed because it is gone. A webhook can answer 409 too.
+    pub async fn is_gone(&self, path: &Path, sought: &str, error: &Error) -> bool {
+        let is_other = |live: Option<Value>| live.is_none_or(|live| uid(&live) != sought);
+        error.has_code(404) || error.has_code(409) && self.get_metadata(path).await.is_ok_and(is_other)
     }
 
     async fn find(&self, call: Call<'_>) -> Result<Option<Value>, Error> {

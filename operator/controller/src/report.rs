@@ -74,7 +74,7 @@ impl Pass<'_> {
         let patch = json!({"metadata": {"uid": uid}, "status": status});
         let mut written = match self.context.client.merge(&path, &patch, Mode::OWN).await {
             // It was deleted, or deleted and created again, and the watch will say so.
-            Err(error) if [404, 409].into_iter().any(|code| error.has_code(code)) => return Ok(()),
+            Err(error) if self.context.client.is_gone(&path, &uid, &error).await => return Ok(()),
             result => result?,
         };
         if let Some(resource) = &mut self.resource {

@@ -60,3 +60,21 @@ fn no_part_of_a_large_record_is_left_behind() {
     wait_until("the record to go", || parts().is_empty());
     assert!(t.exists("ConfigMap", "a"));
 }
+
+#[test]
+fn a_conflict_is_not_taken_to_mean_that_a_revision_is_gone() {
+    let t = Test::exclusive();
+    let proxy = Proxy::start(&t);
+    let _becket = t.start(&["--kubeconfig", &proxy.kubeconfig]);
+    t.install("app", &t.chart_of(&[config("a", "1")]), "{}");
+    let mut refusals = 0..1;
+    proxy.rule(move |request| {
+        let is_struck = request.method == "DELETE" && request.path.contains("/sh.helm.release.");
+        if is_struck && refusals.next().is_some() { Fate::Refuse(409) } else { Fate::Pass }
+    });
+
+    t.delete("HelmChart", "app");
+
+    t.wait_gone("HelmChart", "app");
+    assert_eq!(t.history("app"), [""; 0]);
+}
