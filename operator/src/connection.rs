@@ -7,6 +7,7 @@ use becket_api::parse_duration;
 use becket_cluster::{Access, Client};
 use clap::Args;
 use hyper::Uri;
+use tokio::runtime::Builder;
 
 #[derive(Args)]
 #[command(next_help_heading = "Reaching the cluster, as with kubectl")]
@@ -70,7 +71,9 @@ impl Connection {
     /// Runs `work` to its end, with a client that has sent nothing yet.
     pub fn with<T>(self, work: impl AsyncFnOnce(Client) -> Result<T, String>) -> Result<T, String> {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+        // A thread that has rendered keeps the memory until it ends, and under steady work spare ones never would.
+        let keep_alive = Duration::from_millis(500);
+        let runtime = Builder::new_multi_thread().worker_threads(2).thread_keep_alive(keep_alive).enable_all().build();
         let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
         let result = runtime.block_on(async {
             work(Client::connect(&self.into_access()).await.map_err(|error| error.to_string())?).await

@@ -203,7 +203,7 @@ impl<'a> Pass<'a> {
         let before = *self.settling_began.get_or_insert_with(Instant::now) + SLACK;
         let end_of_grace = self.memory.grace_began.map_or_else(Instant::now, |began| began + context.settings.grace);
         self.idle(context.files.rescan_after(end_of_grace)).await;
-        let arrivals = || context.registry.arrivals(&owner, before, kind);
+        let arrivals = || context.registry.arrivals(&owner, before, kind, CROWD + 1);
         // Waiting here holds this pass's manifest in memory, which a crowd of passes may not do.
         let drained = async {
             while (1..=CROWD).contains(&arrivals()) {

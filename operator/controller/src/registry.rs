@@ -163,9 +163,11 @@ impl Registry {
     }
 
     /// How many other owners, of those whose input changed before `before`, may yet turn out to want more objects.
-    pub fn arrivals(&self, me: &Owner, before: Instant, kind: Option<OwnerKind>) -> usize {
+    /// Counting stops at `most`.
+    pub fn arrivals(&self, me: &Owner, before: Instant, kind: Option<OwnerKind>, most: usize) -> usize {
         let counts = |owner: &Owner| owner != me && kind.is_none_or(|kind| owner.kind == kind);
-        self.state().members.iter().filter(|(owner, member)| counts(owner) && member.is_arriving(before)).count()
+        let state = self.state();
+        state.members.iter().filter(|(owner, member)| member.is_arriving(before) && counts(owner)).take(most).count()
     }
 
     /// Whether this instance knows the owner's status to be behind its input.

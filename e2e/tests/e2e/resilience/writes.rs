@@ -58,16 +58,25 @@ fn strike(t: &Test, scenario: Scenario, has_hooks: bool, fault: usize, write: us
     has_struck()
 }
 
+/// A run mostly waits, so the faults are tried side by side.
+fn at_every_write(t: &Test, scenario: Scenario, has_hooks: bool) {
+    std::thread::scope(|scope| {
+        for fault in 0..FAULTS.len() {
+            scope.spawn(move || {
+                let writes = (0..).take_while(|write| strike(t, scenario, has_hooks, fault, *write)).count();
+                assert!(writes as u64 >= FEWEST_WRITES, "only {writes} writes were seen");
+            });
+        }
+    });
+}
+
 fn withstand(scenario: Scenario) {
     let t = Test::exclusive();
     let seed = std::env::var("BECKET_FAULTS").unwrap_or_default();
     if seed == "all" {
         // With no hook to wait for, the release Secret is written once instead of twice.
         for has_hooks in [true, false] {
-            for fault in 0..FAULTS.len() {
-                let writes = (0..).take_while(|write| strike(&t, scenario, has_hooks, fault, *write)).count();
-                assert!(writes as u64 >= FEWEST_WRITES, "only {writes} writes were seen");
-            }
+            at_every_write(&t, scenario, has_hooks);
         }
         return;
     }
