@@ -31,7 +31,8 @@ fn strike(t: &Test, scenario: Scenario, has_hooks: bool, fault: usize, write: us
     eprintln!("{scenario:?}, hooks {has_hooks}: {:?} at write {write}", FAULTS[fault]);
     let (mut run, proxy) = (Run::new(t, scenario, &format!("{has_hooks}-{fault}-{write}")), Proxy::start(t));
     run.has_hooks = has_hooks;
-    let mut becket = run.start(&["--kubeconfig", &proxy.kubeconfig]);
+    // With the usual period, lists would be most of the suite's work.
+    let mut becket = run.start(&["--kubeconfig", &proxy.kubeconfig, "--resync", "15s"]);
     run.prepare();
     let (count, fault) = (Arc::new(AtomicUsize::new(0)), FAULTS[fault]);
     let counter = count.clone();
