@@ -31,6 +31,12 @@ pub fn use_small_pages() {
     }
 }
 
+/// Once a chart is loaded, the huge pages that are there hold a usual render, and one more would stay mostly empty.
+pub fn take_no_more_huge_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
 /// The allocator does so by itself only while it is in use, and an operator at rest hardly uses it.
 pub async fn hand_memory_back() {
     loop {
