@@ -202,7 +202,6 @@ impl<'a> Pass<'a> {
         context.registry.arrived(&owner);
         let before = *self.settling_began.get_or_insert_with(Instant::now) + SLACK;
         let end_of_grace = self.memory.grace_began.map_or_else(Instant::now, |began| began + context.settings.grace);
-        self.idle(context.files.rescan_after(end_of_grace)).await;
         let arrivals = || context.registry.arrivals(&owner, before, kind, CROWD + 1);
         // Waiting here holds this pass's manifest in memory, which a crowd of passes may not do.
         let drained = async {
@@ -210,8 +209,13 @@ impl<'a> Pass<'a> {
                 sleep(Duration::from_millis(50)).await;
             }
         };
-        let _ = self.idle(timeout(Duration::from_secs(2), drained)).await;
-        match arrivals() {
+        let mut count = arrivals();
+        if count <= CROWD {
+            self.idle(context.files.rescan_after(end_of_grace)).await;
+            let _ = self.idle(timeout(Duration::from_secs(2), drained)).await;
+            count = arrivals();
+        }
+        match count {
             0 => Ok(()),
             count => {
                 self.memory.settling_began = self.settling_began;

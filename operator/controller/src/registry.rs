@@ -54,6 +54,8 @@ pub(crate) struct Registry(Mutex<State>);
 
 struct State {
     members: HashMap<Arc<Owner>, Member>,
+    /// At least the members that may be arriving, so that each prune need not look at all.
+    changed: HashSet<Arc<Owner>>,
     /// By role.
     tracked: [BTreeMap<Arc<ObjectKey>, Vec<Tracked>>; 2],
     feeds: HashSet<Topic>,
@@ -64,8 +66,8 @@ struct State {
 impl Registry {
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Task>) {
         let (tasks, receiver) = mpsc::unbounded_channel();
-        let (members, tracked, feeds, listed) = Default::default();
-        (Self(Mutex::new(State { members, tracked, feeds, listed, tasks })), receiver)
+        let (members, changed, tracked, feeds, listed) = Default::default();
+        (Self(Mutex::new(State { members, changed, tracked, feeds, listed, tasks })), receiver)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -78,11 +80,17 @@ impl Registry {
 
     /// Says that an owner exists and that its input may have changed.
     pub fn announce(&self, owner: &Owner) {
-        self.state().enrol(owner).note_change();
+        let mut state = self.state();
+        state.enrol(owner).note_change();
+        state.changed.insert(Arc::new(owner.clone()));
     }
 
     pub fn announce_all(&self, select: impl Fn(&Owner) -> bool) {
-        self.state().members.iter_mut().filter(|(owner, _)| select(owner)).for_each(|(_, member)| member.note_change());
+        let State { members, changed, .. } = &mut *self.state();
+        for (owner, member) in members.iter_mut().filter(|(owner, _)| select(owner)) {
+            member.note_change();
+            changed.insert(owner.clone());
+        }
     }
 
     /// Has an owner that is not Ready try again now.
@@ -139,6 +147,9 @@ impl Registry {
         let mut state = self.state();
         if let Some(member) = state.members.get_mut(owner) {
             member.end(reason);
+            if member.demand() != Demand::Change && member.arriving_since.is_none() {
+                state.changed.remove(owner);
+            }
         }
         if reason == Some(Reason::InSync) && owner.kind == OwnerKind::HelmChart {
             let waits = |member: &&mut Member| member.profile.depends_on.contains(owner);
@@ -155,6 +166,7 @@ impl Registry {
         for role in [Role::Object, Role::Input] {
             state.retain(owner, role, |_| false);
         }
+        state.changed.remove(owner);
         let dependencies = state.members.remove(owner).map(|member| member.profile.depends_on).unwrap_or_default();
         for dependency in &dependencies {
             state.members.get_mut(dependency).map(Member::nudge);
@@ -167,7 +179,8 @@ impl Registry {
     pub fn arrivals(&self, me: &Owner, before: Instant, kind: Option<OwnerKind>, most: usize) -> usize {
         let counts = |owner: &Owner| owner != me && kind.is_none_or(|kind| owner.kind == kind);
         let state = self.state();
-        state.members.iter().filter(|(owner, member)| member.is_arriving(before) && counts(owner)).take(most).count()
+        let is_arriving = |owner: &Owner| state.members.get(owner).is_some_and(|member| member.is_arriving(before));
+        state.changed.iter().filter(|owner| counts(owner) && is_arriving(owner)).take(most).count()
     }
 
     /// Whether this instance knows the owner's status to be behind its input.

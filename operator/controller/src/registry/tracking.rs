@@ -163,6 +163,7 @@ impl State {
                 member.cues[role as usize].remove(&key);
             } else {
                 member.cue(role, key.clone());
+                self.changed.extend((role == Role::Input).then(|| tracked.owner.clone()));
             }
         }
         Some(key)
@@ -227,6 +228,28 @@ mod tests {
         registry.verify(&owner, Role::Object, &key, Stamp::ABSENT);
         registry.sight(Role::Object, &key, Stamp::ABSENT, true);
         assert_eq!(registry.demand(&owner), Demand::Repair);
+    }
+
+    #[test]
+    fn an_owner_is_arriving_from_any_change_of_its_input_to_the_end_of_its_pass() {
+        let changes: [fn(&Registry, &Owner); 3] = [
+            |registry, owner| registry.announce(owner),
+            |registry, _| registry.announce_all(|_| true),
+            |registry, owner| drop(registry.sight(Role::Input, &owner.key(), version(7), false)),
+        ];
+        for change in changes {
+            let (registry, owner, _) = settled();
+            let arrivals = || registry.arrivals(&Owner::addon("b"), tokio::time::Instant::now(), None, 9);
+            assert_eq!(arrivals(), 0);
+            change(&registry, &owner);
+            assert_eq!(arrivals(), 1);
+            registry.begin(&owner);
+            assert_eq!(arrivals(), 1);
+            registry.end(&owner, Some(Reason::ApiError));
+            assert_eq!(arrivals(), 1);
+            registry.end(&owner, Some(Reason::InSync));
+            assert_eq!(arrivals(), 0);
+        }
     }
 
     #[test]
