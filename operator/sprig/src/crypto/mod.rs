@@ -1,6 +1,7 @@
 //! Digests, passwords, ciphers, keys and certificates.
 
 mod aes;
+mod bcrypt;
 mod certificates;
 mod der;
 mod keys;
