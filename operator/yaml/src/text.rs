@@ -32,12 +32,10 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, Er
 
 /// Refuses control characters. Returns whether the text holds one of YAML 1.1's line breaks outside ASCII.
 pub(crate) fn check_characters(text: &str) -> Result<bool, Fault> {
-    const BLOCK: usize = 64;
-    let ordinary = |byte: u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t');
+    const BLOCK: usize = size_of::<u64>();
     let mut wide_breaks = false;
     for (index, block) in text.as_bytes().chunks(BLOCK).enumerate() {
-        // No early exit, so that the compiler checks a block at once.
-        if block.iter().fold(true, |all, byte| all & ordinary(*byte)) {
+        if block.try_into().is_ok_and(is_plain_text) {
             continue;
         }
         for offset in (index * BLOCK..).take(block.len()) {
@@ -49,4 +47,27 @@ pub(crate) fn check_characters(text: &str) -> Result<bool, Fault> {
         }
     }
     Ok(wide_breaks)
+}
+
+/// Whether each byte is printable ASCII or a line feed. All eight are judged at once, each in its top bit.
+fn is_plain_text(bytes: [u8; 8]) -> bool {
+    let (word, each) = (u64::from_ne_bytes(bytes), |byte: u8| u64::from_ne_bytes([byte; 8]));
+    let at_least = |word: u64, least: u8| word.wrapping_add(each(0x80 - least));
+    let is_control = !at_least(word, b' ') & at_least(word ^ each(b'\n'), 1);
+    (word | at_least(word, 0x7f) | is_control) & each(0x80) == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_pair_of_neighbouring_bytes_is_judged_as_each_is_alone() {
+        let is_plain = |byte| matches!(byte, b' '..=b'~' | b'\n');
+        for (position, pair) in (0..7).flat_map(|position| (0..=u16::MAX).map(move |pair| (position, pair))) {
+            let mut bytes = [b'a'; 8];
+            bytes[position..position + 2].copy_from_slice(&pair.to_be_bytes());
+            assert_eq!(is_plain_text(bytes), bytes.into_iter().all(is_plain), "{bytes:?}");
+        }
+    }
 }
