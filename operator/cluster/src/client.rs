@@ -11,7 +11,7 @@ use kube::client::Body;
 use parking_lot::Mutex;
 
 use crate::rehearsal::Rehearsal;
-use crate::{Access, Effect, Error};
+use crate::{Access, Effect, Error, transport};
 
 /// A little over the server's own limit for a request that is not a watch.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
@@ -76,18 +76,14 @@ impl Client {
         let user = config.auth_info.impersonate.take();
         let groups = config.auth_info.impersonate_groups.take().unwrap_or_default();
         let acting_as = user.map(|user| Arc::new(Subject { user, groups }));
-        // Its retries would hold a worker for minutes on an aggregated API that is down.
-        config.default_retry = false;
-        config.read_timeout = None;
         let endpoint = Endpoint {
             authority: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
             certificates: config.root_cert.clone().unwrap_or_default(),
             namespace: config.default_namespace.clone(),
             timeout: access.request_timeout.unwrap_or(REQUEST_TIMEOUT),
         };
-        let inner = kube::Client::try_from(config).map_err(|error| Error::Config(Error::chain(&error)))?;
         Ok(Self {
-            inner,
+            inner: transport::open(&config)?,
             endpoint: Arc::new(endpoint),
             acting_as,
             rehearsal: None,

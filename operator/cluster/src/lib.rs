@@ -10,6 +10,7 @@ mod kind;
 mod lease;
 mod rehearsal;
 mod stream;
+mod transport;
 mod verbs;
 mod write;
 

@@ -149,7 +149,8 @@ impl Client {
     ) -> Result<Value, Error> {
         let dry_run = if mode.dry_run { "&dryRun=All" } else { "" };
         // A misspelt field is never dropped silently. becket's own writes may hold fields that k3s's CRDs prune.
-        let validation = if mode.brief { "Ignore" } else { "Strict" };
+        // An apply refuses one in any case, and would only be parsed a second time.
+        let validation = if mode.brief || content_type == APPLY { "Ignore" } else { "Strict" };
         let call = Call {
             method,
             uri: format!("{}?fieldManager={}&fieldValidation={validation}{dry_run}{more}", path.0, mode.manager),

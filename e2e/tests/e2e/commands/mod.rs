@@ -3,6 +3,7 @@
 mod adopt;
 mod diff;
 mod plugin;
+mod proxy;
 mod readme;
 mod status;
 mod steer;
