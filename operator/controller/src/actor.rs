@@ -7,7 +7,6 @@ use std::time::Duration;
 use becket_api::Reason;
 use becket_plan::{Owner, OwnerKind};
 use futures::FutureExt;
-use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
 use crate::context::{Context, internal_error};
@@ -31,7 +30,7 @@ pub(crate) async fn act(context: Arc<Context>, owner: Owner) {
                 None => signal.notified().await,
             }
         }
-        let place = queue(&context, &owner, &signal).await;
+        let place = context.lanes.enter(registry, &owner).await;
         if timer.due.is_some_and(|due| due <= Instant::now()) {
             registry.call(&owner);
         }
@@ -75,21 +74,6 @@ pub(crate) async fn reconcile(pass: &mut Pass<'_>) -> Result<Verdict, Setback> {
     };
     let outcome = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(internal_error()));
     pass.report(outcome).await
-}
-
-/// Waits for a place. An owner whose object drifts meanwhile moves to the lane for repairs.
-async fn queue(context: &Context, owner: &Owner, signal: &Notify) -> Option<OwnedSemaphorePermit> {
-    let drifts = async {
-        while !context.registry.has_drift(owner) {
-            signal.notified().await;
-        }
-    };
-    tokio::select! {
-        biased;
-        () = drifts => {}
-        place = context.lanes.changes.clone().acquire_owned() => return place.ok(),
-    }
-    context.lanes.repairs.clone().acquire_owned().await.ok()
 }
 
 #[derive(Default)]

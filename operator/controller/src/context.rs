@@ -17,13 +17,13 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use crate::catalogue::Catalogue;
 use crate::files::Files;
+use crate::lanes::Lanes;
 use crate::record::Waiters;
 use crate::registry::Registry;
 use crate::setback::{Result, Setback};
 use crate::{Monitor, Settings};
 
 const CACHE_BYTES: u64 = 256 << 20;
-const PASSES_PER_LANE: usize = 8;
 const REQUESTS_PER_PASS: usize = 8;
 /// A render can take hundreds of MiB, so this also bounds memory.
 const COMPUTATIONS: usize = 2;
@@ -44,14 +44,6 @@ pub(crate) struct Context {
     own_account: OnceCell<Option<ObjectKey>>,
 }
 
-/// Separate queues, so that a repair never waits behind a thousand upgrades.
-pub(crate) struct Lanes {
-    pub repairs: Arc<Semaphore>,
-    pub changes: Arc<Semaphore>,
-    /// For passes that gave up their place during a long wait.
-    pub resumed: Arc<Semaphore>,
-}
-
 impl Context {
     pub fn new(
         client: Client,
@@ -61,11 +53,10 @@ impl Context {
         files: Files,
         monitor: Arc<Monitor>,
     ) -> Self {
-        let lane = || Arc::new(Semaphore::new(PASSES_PER_LANE));
         Self {
             fetcher: Fetcher::new(settings.cache_dir.clone(), CACHE_BYTES),
             catalogue: Catalogue::new(client.clone()),
-            lanes: Lanes { repairs: lane(), changes: lane(), resumed: lane() },
+            lanes: Lanes::new(),
             waiters: Waiters::default(),
             has_own_crds: AtomicBool::new(false),
             computations: Semaphore::new(COMPUTATIONS),

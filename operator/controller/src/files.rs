@@ -39,7 +39,7 @@ pub(crate) struct Files {
 
 #[derive(Default)]
 struct Latest {
-    by_name: HashMap<String, Arc<File>>,
+    by_name: Arc<HashMap<String, Arc<File>>>,
     /// With no files.
     scan: Scan,
     took: Duration,
@@ -159,7 +159,7 @@ async fn scan(context: &Context, mut scanner: Scanner, depth: Depth) -> Option<S
     };
     let (mut scan, scanner) = tokio::task::spawn_blocking(move || (scanner.scan(&facts, depth), scanner)).await.ok()?;
     let files = std::mem::take(&mut scan.files);
-    let by_name: HashMap<_, _> = files.iter().map(|file| (file.name.clone(), file.clone())).collect();
+    let by_name: Arc<HashMap<_, _>> = Arc::new(files.iter().map(|file| (file.name.clone(), file.clone())).collect());
     let latest = Latest { by_name: by_name.clone(), scan, took: began.elapsed() };
     let before = std::mem::replace(&mut *context.files.latest.lock(), latest);
 

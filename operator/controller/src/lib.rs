@@ -18,6 +18,7 @@ mod feed;
 mod files;
 mod inspection;
 mod keeper;
+mod lanes;
 mod monitor;
 mod once;
 mod pass;

@@ -177,7 +177,7 @@ impl<'a> Pass<'a> {
     }
 
     pub async fn rejoin_lane(&mut self) {
-        self.place = self.context.lanes.resumed.clone().acquire_owned().await.ok();
+        self.place = self.context.lanes.resume().await;
     }
 
     /// Returns once the grace period is over, counting from the first call since `grace_began` was cleared.

@@ -81,16 +81,14 @@ impl Registry {
     /// Says that an owner exists and that its input may have changed.
     pub fn announce(&self, owner: &Owner) {
         let mut state = self.state();
-        state.enrol(owner).note_change();
-        state.changed.insert(Arc::new(owner.clone()));
+        state.enrol(owner);
+        state.note_change(Arc::new(owner.clone()), None);
     }
 
     pub fn announce_all(&self, select: impl Fn(&Owner) -> bool) {
-        let State { members, changed, .. } = &mut *self.state();
-        for (owner, member) in members.iter_mut().filter(|(owner, _)| select(owner)) {
-            member.note_change();
-            changed.insert(owner.clone());
-        }
+        let mut state = self.state();
+        let owners: Vec<_> = state.members.keys().filter(|owner| select(owner)).cloned().collect();
+        owners.into_iter().for_each(|owner| state.note_change(owner, None));
     }
 
     /// Has an owner that is not Ready try again now.
@@ -223,6 +221,14 @@ impl Registry {
 }
 
 impl State {
+    /// The only way to say that an input has changed, as a prune waits for those in `changed` alone.
+    fn note_change(&mut self, owner: Arc<Owner>, input: Option<Arc<ObjectKey>>) {
+        if let Some(member) = self.members.get_mut(&owner) {
+            member.note_change(input);
+            self.changed.insert(owner);
+        }
+    }
+
     fn enrol(&mut self, owner: &Owner) -> &mut Member {
         let shared = Arc::new(owner.clone());
         if !self.members.contains_key(owner) {

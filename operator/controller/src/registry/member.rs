@@ -77,24 +77,19 @@ impl Member {
         }
     }
 
-    pub fn note_change(&mut self) {
-        self.date_change();
-        self.is_announced = true;
-        self.signal.notify_one();
-    }
-
-    pub fn cue(&mut self, role: Role, key: Arc<ObjectKey>) {
-        if role == Role::Input {
-            self.date_change();
-        }
-        self.cues[role as usize].insert(key);
-        self.signal.notify_one();
-    }
-
-    fn date_change(&mut self) {
+    /// With the input that changed, if that is known: its owner may yet prove to have written it.
+    pub fn note_change(&mut self, input: Option<Arc<ObjectKey>>) {
         if self.demand() != Demand::Change {
             self.changed_at = Some(Instant::now());
         }
+        self.is_announced |= input.is_none();
+        self.cues[Role::Input as usize].extend(input);
+        self.signal.notify_one();
+    }
+
+    pub fn note_drift(&mut self, object: Arc<ObjectKey>) {
+        self.cues[Role::Object as usize].insert(object);
+        self.signal.notify_one();
     }
 
     pub fn call(&mut self) {

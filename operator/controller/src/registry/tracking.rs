@@ -151,6 +151,7 @@ impl State {
 
     fn sight(&mut self, role: Role, key: &ObjectKey, stamp: Stamp, interrupted: bool) -> Option<Arc<ObjectKey>> {
         let key = self.tracked[role as usize].get_key_value(key)?.0.clone();
+        let mut readers = Vec::new();
         for tracked in self.tracked[role as usize].get_mut(&key)? {
             tracked.seen = Some(stamp);
             tracked.interrupted = interrupted || (tracked.interrupted && stamp == Stamp::ABSENT);
@@ -161,11 +162,13 @@ impl State {
             let Some(member) = self.members.get_mut(&tracked.owner) else { continue };
             if stamp.matches(tracked.verified, role == Role::Object && member.profile.follows_health) {
                 member.cues[role as usize].remove(&key);
+            } else if role == Role::Object {
+                member.note_drift(key.clone());
             } else {
-                member.cue(role, key.clone());
-                self.changed.extend((role == Role::Input).then(|| tracked.owner.clone()));
+                readers.push(tracked.owner.clone());
             }
         }
+        readers.into_iter().for_each(|owner| self.note_change(owner, Some(key.clone())));
         Some(key)
     }
 
