@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -91,7 +92,8 @@ class Plane:
         """This client's requests since the last call, from the audit log."""
         with (self.folder / "audit.log").open("rb") as log:
             log.seek(self.audit_offset)
-            lines = [line for line in log if line.endswith(b"\n")]
+            # The rest of a line that is being written must not be read as one of its own.
+            lines = list(takewhile(lambda line: line.endswith(b"\n"), log))
         self.audit_offset += sum(map(len, lines))
         seen = [Request(one.get("userAgent", ""), one["verb"], one["requestURI"]) for one in map(json.loads, lines)]
         return [request for request in seen if request.agent.lower().startswith(agent)]
