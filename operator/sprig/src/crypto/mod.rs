@@ -1,7 +1,6 @@
 //! Digests, passwords, ciphers, keys and certificates.
 
 mod aes;
-mod bcrypt;
 mod certificates;
 mod der;
 mod keys;

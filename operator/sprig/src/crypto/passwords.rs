@@ -3,6 +3,7 @@
 use aws_lc_rs::hmac;
 use becket_gotemplate::{Args, Engine, Error, Result, Value};
 
+const BCRYPT_COST: u32 = 10;
 const BCRYPT_LENGTH: usize = 72;
 const BCRYPT_STEPS: usize = 250_000;
 const SCRYPT_STEPS: usize = 1_000_000;
@@ -15,7 +16,8 @@ pub(super) fn bcrypt(engine: &Engine, password: &[u8]) -> Result<String> {
         return Ok("failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into());
     }
     engine.budget().step(BCRYPT_STEPS)?;
-    Ok(super::bcrypt::hash(password, crate::random::bytes(engine)?))
+    let hash = bcrypt::hash_with_salt(password, BCRYPT_COST, crate::random::bytes(engine)?);
+    Ok(hash.map_err(|_| Error::new("bcrypt failed"))?.format_for_version(bcrypt::Version::TwoA))
 }
 
 pub(super) fn htpasswd(engine: &Engine, args: Args<'_>) -> Result<Value> {
