@@ -92,10 +92,12 @@ impl Query {
 }
 
 #[derive(Deserialize)]
-struct Page<T> {
+struct Page<'a> {
     #[serde(default)]
     metadata: PageMetadata,
-    items: Option<Vec<T>>,
+    /// Parsed one at a time. What is kept of each would otherwise be scattered among the rest, and pin its memory.
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -121,8 +123,11 @@ impl Client {
     ) -> Result<String, Error> {
         let mut next = String::new();
         loop {
-            let page: Page<T> = self.page(collection, query, if query.whole { 100 } else { 500 }, &next).await?;
-            page.items.into_iter().flatten().for_each(&mut each);
+            let bytes = self.page(collection, query, &next).await?;
+            let page: Page<'_> = serde_json::from_slice(&bytes)?;
+            for item in page.items.into_iter().flatten() {
+                each(serde_json::from_str(item.get())?);
+            }
             next = page.metadata.r#continue;
             if next.is_empty() {
                 return Ok(page.metadata.resource_version);
@@ -136,16 +141,11 @@ impl Client {
         Ok(all)
     }
 
-    async fn page<T: DeserializeOwned>(
-        &self,
-        collection: &Path,
-        query: &Query,
-        limit: u32,
-        next: &str,
-    ) -> Result<Page<T>, Error> {
+    async fn page(&self, collection: &Path, query: &Query, next: &str) -> Result<Vec<u8>, Error> {
+        let (limit, accept) = if query.whole { (100, JSON) } else { (500, METADATA_LIST) };
         let version = if query.cached && next.is_empty() { "&resourceVersion=0" } else { "" };
         let uri = query.uri(collection, &format!("limit={limit}&continue={}{version}", escape(next)));
-        Ok(serde_json::from_slice(&self.bytes(&Call::get(uri, if query.whole { JSON } else { METADATA_LIST })).await?)?)
+        self.bytes(&Call::get(uri, accept)).await
     }
 
     /// Changes after `version`, for about `period`.

@@ -1,6 +1,6 @@
 //! Requests about one object.
 
-use becket_plan::json::{resource_version, uid};
+use becket_plan::json::{self, resource_version, uid};
 use http::Method;
 use serde_json::{Value, json};
 
@@ -79,6 +79,13 @@ impl Client {
 
     pub async fn update(&self, path: &Path, object: &Value, mode: Mode) -> Result<Value, Error> {
         self.write(Method::PUT, path, JSON, object, mode, "").await
+    }
+
+    /// For an object that is only ever written whole: the server is spared working out who manages which field.
+    pub async fn overwrite(&self, path: &Path, mut object: Value, version: &str) -> Result<Value, Error> {
+        json::set(&mut object, &["metadata"], "resourceVersion", version);
+        json::set(&mut object, &["metadata"], "managedFields", json!([{}]));
+        self.update(path, &object, Mode::OWN).await
     }
 
     /// Server-side apply, taking fields from other managers.

@@ -196,8 +196,7 @@ impl History {
         }
         let written = match before {
             Some(entry) => {
-                object["metadata"]["resourceVersion"] = json!(entry.metadata.resource_version);
-                self.client.update(&place.path(number)?, &object, Mode::OWN).await?
+                self.client.overwrite(&place.path(number)?, object, &entry.metadata.resource_version).await?
             }
             None => self.client.create(&place.kind().within(&place.id.namespace)?, &object, Mode::OWN).await?,
         };

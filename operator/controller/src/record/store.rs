@@ -81,10 +81,7 @@ impl Store {
             head["metadata"]["labels"][WAITING] = json!("true");
         }
         let written = match &self.stored {
-            Some(stored) => {
-                head["metadata"]["resourceVersion"] = json!(stored.version);
-                self.client.update(&path(&self.name)?, &head, Mode::OWN).await
-            }
+            Some(stored) => self.client.overwrite(&path(&self.name)?, head, &stored.version).await,
             None => self.client.create(&secrets().within(SYSTEM_NAMESPACE)?, &head, Mode::OWN).await,
         };
         let version = resource_version(&written.map_err(unstored)?).to_owned();
