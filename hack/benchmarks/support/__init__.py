@@ -1,1 +1,1 @@
-"""What the benchmarks that need a cluster share."""
+"""What the benchmarks and hack/layout share."""
