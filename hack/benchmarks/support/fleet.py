@@ -173,6 +173,8 @@ class Batch:
             for revision, status in [(self.round - 1, "superseded"), (self.round, "deployed")]:
                 if revision > 0:
                     body = secret(release, revision, status)
+                    # As becket does, to spare the server tracking them.
+                    body["metadata"]["managedFields"] = [{}]
                     send("PUT", f"{secrets}/{body['metadata']['name']}", body)
             ready = {"type": "Ready", "status": "True", "reason": "InSync"}
             send(

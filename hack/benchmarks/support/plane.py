@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 MERGE = "application/merge-patch+json"
 APPLY = "application/apply-patch+yaml"
+METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -56,13 +57,20 @@ class Plane:
         return http.client.HTTPSConnection(self.host, context=self.tls, timeout=120)
 
     def send(self, method: str, path: str, body: Json | None = None, content_type: str = "") -> bytes:
-        """The answer's body, which is empty for a GET of what does not exist. Each thread keeps a connection."""
+        """The answer's body, which is empty for a GET of what does not exist. Each thread keeps a connection.
+
+        A write costs the server as little as it can: fields are not checked twice, and only metadata comes back.
+        """
         if time.monotonic() - getattr(self.local, "used", -60.0) > 30:
             self.local.connection = self.connect()
         self.local.used = time.monotonic()
         content_type = content_type or (MERGE if method == "PATCH" else "application/json")
         payload = None if body is None else json.dumps(body).encode()
-        self.local.connection.request(method, path, payload, {**self.headers, "Content-Type": content_type})
+        headers = {**self.headers, "Content-Type": content_type}
+        if body is not None:
+            path += f"{'&' if '?' in path else '?'}fieldValidation=Ignore"
+            headers["Accept"] = METADATA
+        self.local.connection.request(method, path, payload, headers)
         response = self.local.connection.getresponse()
         answer: bytes = response.read()
         if response.status == 404 and method == "GET":

@@ -264,7 +264,8 @@ impl Write<'_> {
             .release_node_ports(&mut body);
         let stand_in = format!("{name:.40}{STAND_IN_SUFFIX}");
         json::set(&mut body, &["metadata"], "name", stand_in.as_str());
-        let uri = format!("{collection}?{}", query.replace("&force=true", ""));
+        // Unlike an apply, a create drops a misspelt field unless it is told not to.
+        let uri = format!("{collection}?{}", query.replace("&force=true", "").replace("=Ignore", "=Strict"));
         let created = dry_run(self.client, &Call { method: Method::POST, ..Call::get(uri, JSON) }, &body).await.ok()?;
         let created = serde_json::from_str(&created.to_string().replace(&stand_in, name)).ok()?;
         Some(if key.is("", "Service") { merge::three_way(&key, None, &self.body, &created) } else { created })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use becket_plan::Owner;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::registry::{Demand, Registry};
+use crate::registry::Registry;
 
 const PASSES_PER_LANE: usize = 8;
 
@@ -34,11 +34,10 @@ impl Lanes {
                 signal.notified().await;
             }
         };
-        let (is_more_than_retry, has_drift) =
-            (|| registry.demand(owner) != Demand::Retry, || registry.has_drift(owner));
+        let (is_urgent, has_drift) = (|| !registry.can_wait(owner), || registry.has_drift(owner));
         let admission = tokio::select! {
             biased;
-            () = until(&is_more_than_retry) => None,
+            () = until(&is_urgent) => None,
             admission = self.retries.acquire() => Some(admission),
         };
         tokio::select! {
@@ -61,14 +60,15 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_change_waits_behind_a_few_retries_however_many_are_due() {
+    /// How many of a hundred retries run before the last, once `hasten` has been at it.
+    fn passes_before_the_last(ending: Reason, hasten: fn(&Registry, &Owner)) -> usize {
         let (lanes, registry) = (Lanes::new(), Registry::new().0);
         let owners: Vec<_> = (0..100).map(|number| Owner::addon(&number.to_string())).collect();
+        let last = &owners[99];
         for owner in &owners {
             registry.announce(owner);
             registry.begin(owner);
-            registry.end(owner, Some(Reason::Progressing));
+            registry.end(owner, Some(if owner == last { ending } else { Reason::Progressing }));
             registry.call(owner);
         }
         let mut queue: Vec<_> = owners.iter().map(|owner| (owner, Box::pin(lanes.enter(&registry, owner)))).collect();
@@ -78,11 +78,17 @@ mod tests {
             queue
                 .retain_mut(|(owner, entry)| entry.now_or_never().map(|place| running.push((*owner, place))).is_none());
             if order.is_empty() {
-                registry.announce(&owners[99]);
+                hasten(&registry, last);
             }
             order.extend(running.into_iter().map(|(owner, _)| owner));
         }
-        let position = order.iter().position(|owner| **owner == owners[99]).unwrap();
-        assert!(position < 4 * PASSES_PER_LANE, "{position}");
+        order.iter().position(|owner| *owner == last).unwrap()
+    }
+
+    #[test]
+    fn what_a_prune_waits_for_queues_behind_a_few_retries_however_many_are_due() {
+        assert_eq!(passes_before_the_last(Reason::Progressing, |_, _| ()), 99);
+        assert!(passes_before_the_last(Reason::Progressing, Registry::announce) < 4 * PASSES_PER_LANE);
+        assert!(passes_before_the_last(Reason::ApiError, |_, _| ()) < 4 * PASSES_PER_LANE);
     }
 }

@@ -115,6 +115,11 @@ impl Registry {
         self.with(owner, |member| member.demand()).unwrap_or(Demand::Nothing)
     }
 
+    /// Whether the owner is only to try again, and no prune waits for it to show what it wants.
+    pub fn can_wait(&self, owner: &Owner) -> bool {
+        self.with(owner, |member| member.demand() == Demand::Retry && member.arriving_since.is_none()).unwrap_or(false)
+    }
+
     pub fn has_drift(&self, owner: &Owner) -> bool {
         self.with(owner, |member| !member.cues[Role::Object as usize].is_empty()).unwrap_or(false)
     }

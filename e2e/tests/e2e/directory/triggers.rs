@@ -1,7 +1,9 @@
 //! What makes a file apply again.
 
 use std::fs::File;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::io::Write;
+use std::process::Stdio;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::*;
 
@@ -30,6 +32,29 @@ fn new_content_under_the_same_time_and_size_is_applied_and_a_touch_is_not() {
     set_time(&path, SystemTime::now());
     t.wait_passes(1);
     assert!(t.writes_since(mark).is_empty(), "{:#?}", t.writes_since(mark));
+}
+
+/// Of two writes to a mapped page, the second moves no time and sends no notification.
+#[test]
+fn a_change_that_leaves_no_trace_is_found_by_the_period() {
+    let t = Test::shared();
+    let path = t.manifest_path("quiet");
+    save(&t, &path, config_map("quiet", "aaa"));
+    wait_value(&t, "quiet", "aaa");
+    let script = "import mmap, os, sys\n\
+                  page = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 0)\n\
+                  for line in sys.stdin.buffer: page[-4:] = line";
+    let mut writer = t.command("python3").args(["-c", script]).arg(&path).stdin(Stdio::piped()).spawn().unwrap();
+    let mut write = |value| {
+        writeln!(writer.stdin.as_mut().unwrap(), "{value}").unwrap();
+        wait_value(&t, "quiet", value);
+    };
+    write("bbb");
+    // A file is read at every scan until its times are two seconds old.
+    std::thread::sleep(Duration::from_secs(3));
+    t.wait_passes(2);
+    write("ccc");
+    assert!(writer.wait().unwrap().success());
 }
 
 #[test]
