@@ -94,7 +94,7 @@ impl Files {
     /// As `rescan`, but a recent scan will do if it began after `time`. Otherwise a large directory would be scanned
     /// once for each file that leaves it.
     pub async fn rescan_after(&self, time: Instant) {
-        let (now, age) = (Instant::now(), OLDEST_SHARED_SCAN.min(self.latest.lock().took * 10));
+        let (now, age) = (Instant::now(), OLDEST_SHARED_SCAN.min(self.latest.lock().took * 30));
         self.catch_up().await;
         self.scan_since(time.clamp(now.checked_sub(age).unwrap_or(now), now)).await;
     }
