@@ -16,7 +16,7 @@ pub struct Kind {
 }
 
 /// A URL path in which every name has been checked and escaped.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Path(pub(crate) String);
 
 impl Kind {

@@ -30,7 +30,7 @@ use becket_plan::{DriftPolicy, Identity, Object, ObjectKey};
 
 pub(crate) use self::assumptions::Assumptions;
 use self::history::History;
-pub(crate) use self::history::history_query;
+pub(crate) use self::history::{Listings, history_query};
 use self::preflight::Fresh;
 use self::spec::Spec;
 pub use self::spec::is_suspended_by_spec;

@@ -16,6 +16,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::catalogue::Catalogue;
+use crate::chart::Listings;
 use crate::files::Files;
 use crate::lanes::Lanes;
 use crate::record::Waiters;
@@ -38,6 +39,7 @@ pub(crate) struct Context {
     pub fetcher: Fetcher,
     pub waiters: Waiters,
     pub lanes: Lanes,
+    pub listings: Listings,
     pub monitor: Arc<Monitor>,
     has_own_crds: AtomicBool,
     computations: Semaphore,
@@ -57,6 +59,7 @@ impl Context {
             fetcher: Fetcher::new(settings.cache_dir.clone(), CACHE_BYTES),
             catalogue: Catalogue::new(client.clone()),
             lanes: Lanes::new(),
+            listings: Listings::default(),
             waiters: Waiters::default(),
             has_own_crds: AtomicBool::new(false),
             computations: Semaphore::new(COMPUTATIONS),

@@ -73,7 +73,9 @@ impl Feed<'_> {
     fn query(&self) -> Query {
         match self.topic.role {
             Role::Object if self.is_of_jobs() => Query::labelled(OWNER).whole(),
-            Role::Object => Query::labelled(OWNER),
+            // Older servers would read every Secret from etcd for it, which takes seconds. A list that is behind only
+            // causes a needless look, and the watch goes on from where it stood.
+            Role::Object => Query::labelled(OWNER).cached(),
             Role::Input if self.is_input(HELM_GROUP, "HelmChart") => Query::labelled(&self.context.settings.selector),
             Role::Input => Query::default(),
         }

@@ -21,6 +21,9 @@ pub(crate) use self::member::{Demand, Profile, Work};
 pub(crate) use self::stamp::Stamp;
 use self::tracking::Tracked;
 
+/// From this many queued changes on, one list of a whole namespace costs less than one for each.
+const CROWD: usize = 32;
+
 /// What a key is to an owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
@@ -133,7 +136,12 @@ impl Registry {
         let mut state = self.state();
         let inputs = state.take_cues(owner, Role::Input);
         let cued = state.take_cues(owner, Role::Object);
-        state.members.get_mut(owner).map(|member| member.begin(!inputs.is_empty(), cued)).unwrap_or_default()
+        let is_crowded = state.changed.len() >= CROWD;
+        state
+            .members
+            .get_mut(owner)
+            .map(|member| member.begin(!inputs.is_empty(), cued, is_crowded))
+            .unwrap_or_default()
     }
 
     /// Says that the owner has tracked all that its new input wants, or will want nothing new.

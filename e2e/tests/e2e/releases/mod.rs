@@ -2,6 +2,7 @@
 
 mod accounts;
 mod crds;
+mod crowd;
 mod deletion;
 mod dependencies;
 mod helm_controller;

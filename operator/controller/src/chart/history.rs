@@ -3,6 +3,7 @@
 //! Whoever may edit the release's namespace can write here, so nothing that is read here is ever applied.
 
 mod document;
+mod listings;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub(super) use self::document::{Document, Payload};
+pub(crate) use self::listings::Listings;
 use super::state::Place;
 use crate::context::{now, seconds_of};
 
@@ -39,6 +41,10 @@ pub(super) fn is_dns_label(text: &str) -> bool {
 impl Place {
     pub fn kind(&self) -> Kind {
         Kind::core(if self.driver == Driver::Secret { "Secret" } else { "ConfigMap" })
+    }
+
+    fn collection(&self) -> Result<Path, Error> {
+        self.kind().within(&self.id.namespace)
     }
 
     pub fn key(&self, number: u32) -> ObjectKey {
@@ -96,10 +102,16 @@ pub(super) struct History {
 impl History {
     /// A list from etcd would read every Secret of the namespace, so the cache's is taken and its end is checked.
     pub async fn read(client: &Client, place: &Place) -> Result<Self, Error> {
+        let query = Query::labelled(history_query(&place.id.name).ok_or_else(|| Error::Name(place.id.name.clone()))?);
+        let listed: Vec<Item> = client.list(&place.collection()?, &query.cached()).await?;
+        Self::starting_from(listed.into_iter().map(|item| item.metadata).collect(), client, place).await
+    }
+
+    /// `listed` may be a little behind.
+    pub async fn starting_from(listed: Vec<Metadata>, client: &Client, place: &Place) -> Result<Self, Error> {
         let mut history =
             Self { place: place.clone(), client: client.clone(), entries: BTreeMap::new(), last_read: None };
-        let query = Query::labelled(history_query(&place.id.name).ok_or_else(|| Error::Name(place.id.name.clone()))?);
-        for Item { metadata, .. } in client.list(&place.kind().within(&place.id.namespace)?, &query.cached()).await? {
+        for metadata in listed {
             let number = metadata.name.rsplit_once(".v").and_then(|(_, number)| number.parse().ok());
             if let Some(number) =
                 number.filter(|number| *number < i32::MAX as u32 && place.key(*number).name == metadata.name)
@@ -198,7 +210,7 @@ impl History {
             Some(entry) => {
                 self.client.overwrite(&place.path(number)?, object, &entry.metadata.resource_version).await?
             }
-            None => self.client.create(&place.kind().within(&place.id.namespace)?, &object, Mode::OWN).await?,
+            None => self.client.create(&place.collection()?, &object, Mode::OWN).await?,
         };
         self.forget(number);
         self.entries.insert(number, Entry::of(number, &written));

@@ -18,9 +18,20 @@ impl Release<'_, '_> {
     pub(super) async fn history(&mut self, place: &Place) -> Result<&mut History> {
         let history = match self.history.take().filter(|history| history.place == *place) {
             Some(history) => history,
-            None => History::read(&self.keeper.client, place).await.map_err(|error| unstored(place, &error))?,
+            None => self.read_history(place).await.map_err(|error| unstored(place, &error))?,
         };
         Ok(self.history.insert(history))
+    }
+
+    /// A shared list would lack this pass's own writes, and is made with becket's rights.
+    async fn read_history(&mut self, place: &Place) -> std::result::Result<History, Error> {
+        let (context, client) = (&self.keeper.context, &self.keeper.client);
+        match self.keeper.pass.work.in_crowd_since.take().filter(|_| self.spec.account().is_none()) {
+            Some(since) => {
+                History::starting_from(context.listings.revisions(client, place, since).await?, client, place).await
+            }
+            None => History::read(client, place).await,
+        }
     }
 
     /// `None` if it is missing or damaged.

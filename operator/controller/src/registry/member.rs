@@ -34,6 +34,8 @@ pub(crate) struct Work {
     pub thorough: bool,
     /// The objects that may have drifted. `None` is all.
     pub suspects: Option<HashSet<ObjectKey>>,
+    /// If many changes are queued: a time after the owner's last pass, and after the last change to its input.
+    pub in_crowd_since: Option<Instant>,
 }
 
 /// What an owner's last pass learnt that others need to know.
@@ -56,7 +58,10 @@ pub(super) struct Member {
     pub reason: Option<Reason>,
     pub is_deleting: bool,
     pub arriving_since: Option<Instant>,
+    /// Of the first change that no pass has taken up yet.
     changed_at: Option<Instant>,
+    /// The last change, or the end of the last pass.
+    stirred_at: Option<Instant>,
     is_announced: bool,
     is_called: bool,
     is_nudged: bool,
@@ -82,6 +87,7 @@ impl Member {
         if self.demand() != Demand::Change {
             self.changed_at = Some(Instant::now());
         }
+        self.stirred_at = Some(Instant::now());
         self.is_announced |= input.is_none();
         self.cues[Role::Input as usize].extend(input);
         self.signal.notify_one();
@@ -106,20 +112,21 @@ impl Member {
         }
     }
 
-    pub fn begin(&mut self, inputs_cued: bool, cued: HashSet<ObjectKey>) -> Work {
+    pub fn begin(&mut self, inputs_cued: bool, cued: HashSet<ObjectKey>, is_crowded: bool) -> Work {
         let input_changed = std::mem::take(&mut self.is_announced) || inputs_cued;
-        let was_ready = self.reason == Some(Reason::InSync);
+        let (was_ready, has_drift) = (self.reason == Some(Reason::InSync), !cued.is_empty());
         (self.is_running, self.is_changing) = (true, input_changed);
         self.arriving_since = input_changed.then(Instant::now).or(self.arriving_since);
         Work {
             input_changed,
             thorough: std::mem::take(&mut self.is_called) || input_changed || self.reason.is_none(),
             suspects: (was_ready && !input_changed).then_some(cued),
+            in_crowd_since: self.stirred_at.filter(|_| is_crowded && input_changed && !has_drift),
         }
     }
 
     pub fn end(&mut self, reason: Option<Reason>) {
-        (self.is_running, self.is_changing) = (false, false);
+        (self.is_running, self.is_changing, self.stirred_at) = (false, false, Some(Instant::now()));
         // After a failed request it has yet to show what it wants, and soon will.
         self.arriving_since = self.arriving_since.filter(|_| reason == Some(Reason::ApiError));
         self.reason = reason;

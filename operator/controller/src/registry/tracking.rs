@@ -256,6 +256,30 @@ mod tests {
     }
 
     #[test]
+    fn a_change_in_a_crowd_takes_no_list_from_before_its_last_edit() {
+        let (registry, owner, key) = settled();
+        let since = || {
+            let work = registry.begin(&owner);
+            registry.end(&owner, Some(Reason::InSync));
+            work.in_crowd_since
+        };
+        registry.announce(&owner);
+        assert_eq!(since(), None);
+        (0..crate::registry::CROWD).for_each(|number| registry.announce(&Owner::addon(&number.to_string())));
+        registry.announce(&owner);
+        let between = tokio::time::Instant::now();
+        registry.announce(&owner);
+        assert!(since().unwrap() >= between);
+
+        registry.call(&owner);
+        assert_eq!(since(), None);
+        // What drifted may be the history itself.
+        registry.announce(&owner);
+        registry.sight(Role::Object, &key, version(2), false);
+        assert_eq!(since(), None);
+    }
+
+    #[test]
     fn a_key_that_a_list_lacks_is_a_cue() {
         let (registry, owner, _) = settled();
         registry.listed(&Topic::new(Role::Object, "", "Secret"), &HashSet::new());

@@ -1,0 +1,90 @@
+//! Lists of Helm's revisions, which a crowd of passes shares.
+//!
+//! To list one release, the server looks at every Secret of the namespace, so a thousand releases would cost a million.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use becket_cluster::{Client, Error, Item, Metadata, Path, Query};
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, sleep};
+
+use super::Place;
+
+const KEPT_FOR: Duration = Duration::from_secs(10);
+
+/// The latest list of each namespace's Secrets or ConfigMaps.
+#[derive(Clone, Default)]
+pub(crate) struct Listings(Arc<Mutex<HashMap<Path, Arc<Listing>>>>);
+
+struct Listing {
+    asked_at: Instant,
+    by_release: OnceCell<HashMap<String, Vec<Metadata>>>,
+}
+
+impl Listings {
+    /// The release's revisions, from a list that was asked for after `since`.
+    pub(in crate::chart) async fn revisions(
+        &self,
+        client: &Client,
+        place: &Place,
+        since: Instant,
+    ) -> Result<Vec<Metadata>, Error> {
+        let collection = place.collection()?;
+        let list = async || {
+            let mut by_release = HashMap::<_, Vec<_>>::new();
+            let note = |Item { metadata, .. }| {
+                by_release.entry(metadata.labels.get("name").cloned().unwrap_or_default()).or_default().push(metadata);
+            };
+            client.list_each(&collection, &Query::labelled("owner=helm").cached(), note).await.map(|_| by_release)
+        };
+        let listing = self.after(since, &collection);
+        Ok(listing.by_release.get_or_try_init(list).await?.get(&place.id.name).cloned().unwrap_or_default())
+    }
+
+    fn after(&self, since: Instant, collection: &Path) -> Arc<Listing> {
+        let mut latest = self.0.lock();
+        if let Some(listing) = latest.get(collection).filter(|listing| listing.asked_at >= since) {
+            return listing.clone();
+        }
+        let asked_at = Instant::now();
+        let listing = Arc::new(Listing { asked_at, by_release: OnceCell::new() });
+        latest.insert(collection.clone(), listing.clone());
+        let (listings, collection) = (self.clone(), collection.clone());
+        tokio::spawn(sleep(KEPT_FOR).map(move |()| listings.forget(&collection, asked_at)));
+        listing
+    }
+
+    fn forget(&self, collection: &Path, asked_at: Instant) {
+        let mut latest = self.0.lock();
+        if latest.get(collection).is_some_and(|listing| listing.asked_at == asked_at) {
+            latest.remove(collection);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use becket_cluster::Kind;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_list_serves_only_its_namespace_and_the_changes_before_it() {
+        let (listings, changed_at) = (Listings::default(), Instant::now());
+        let [here, there] = ["here", "there"].map(|namespace| Kind::core("Secret").within(namespace).unwrap());
+        let first = listings.after(changed_at, &here);
+        assert!(Arc::ptr_eq(&first, &listings.after(changed_at, &here)));
+        assert!(!Arc::ptr_eq(&first, &listings.after(changed_at, &there)));
+
+        sleep(Duration::from_millis(1)).await;
+        let second = listings.after(Instant::now(), &here);
+        listings.forget(&here, first.asked_at);
+        assert!(!Arc::ptr_eq(&first, &second) && Arc::ptr_eq(&second, &listings.after(changed_at, &here)));
+        listings.forget(&here, second.asked_at);
+        assert_eq!(listings.0.lock().keys().collect::<Vec<_>>(), [&there]);
+    }
+}
