@@ -24,9 +24,13 @@ pub(crate) async fn act(context: Arc<Context>, owner: Owner) {
     let mut timer = Timer::default();
     loop {
         while registry.demand(&owner) == Demand::Nothing {
-            match timer.due {
-                Some(due) if timeout_at(due, signal.notified()).await.is_err() => registry.call(&owner),
-                Some(_) => {}
+            match timer.due.into_iter().chain(timer.forget_at).min() {
+                Some(time) if timeout_at(time, signal.notified()).await.is_ok() => {}
+                Some(time) if timer.due == Some(time) => registry.call(&owner),
+                Some(_) => {
+                    timer.forget_at = None;
+                    memory.forget_repairs();
+                }
                 None => signal.notified().await,
             }
         }
@@ -45,7 +49,8 @@ pub(crate) async fn act(context: Arc<Context>, owner: Owner) {
         context.monitor.note_pass(owner.kind, began.elapsed());
         match outcome {
             Ok(Verdict::Ready { look_again, .. }) => {
-                timer = Timer { due: look_again, failures: 0 };
+                let forget_at = memory.repairs_matter_for().map(|time| Instant::now() + time);
+                timer = Timer { due: look_again, forget_at, failures: 0 };
                 registry.end(&owner, Some(Reason::InSync));
             }
             Ok(Verdict::Gone) if registry.retire(&owner) => return,
@@ -79,11 +84,14 @@ pub(crate) async fn reconcile(pass: &mut Pass<'_>) -> Result<Verdict, Setback> {
 #[derive(Default)]
 struct Timer {
     due: Option<Instant>,
+    /// When the owner will have been Ready for so long that its repairs no longer matter.
+    forget_at: Option<Instant>,
     failures: u32,
 }
 
 impl Timer {
     fn back_off(&mut self, retry: Retry, was_thorough: bool, longest: Duration) {
+        self.forget_at = None;
         let backoff = longest.min(FIRST_RETRY * 2u32.pow(self.failures.min(16)));
         let delay = match retry {
             Retry::Backoff => backoff,

@@ -22,7 +22,7 @@ use becket_plan::{DriftPolicy, Identity, ObjectKey};
 
 pub(crate) use self::apply::{Applied, Job, conflict};
 use self::claims::Holder;
-pub(crate) use self::fights::Fight;
+pub(crate) use self::fights::{Fight, QUICK_UNDO};
 pub(crate) use self::manifest::{defines, parse_manifest};
 pub(crate) use self::replace::refused;
 use crate::context::Context;

@@ -16,7 +16,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::context::{Context, kind_of};
-use crate::keeper::Fight;
+use crate::keeper::{Fight, QUICK_UNDO};
 use crate::preview::Note;
 use crate::redact::Secrets;
 use crate::registry::{Role, Stamp, Work};
@@ -24,6 +24,8 @@ use crate::setback::{Result, Retry, Setback};
 
 /// How long a pass may wait before it lets another have its place.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(500);
+/// How long k3s may take from deleting a file's objects to deleting the file.
+const LONGEST_REMOVAL: Duration = Duration::from_secs(30);
 
 /// How a pass ended, if not with a setback.
 pub(crate) enum Verdict {
@@ -62,9 +64,18 @@ impl Memory {
     }
 
     pub fn forget_old_recreations(&mut self) {
-        /// How long k3s may take from deleting a file's objects to deleting the file.
-        const LONGEST_REMOVAL: Duration = Duration::from_secs(30);
         self.recreated.retain(|_, time| time.elapsed() < LONGEST_REMOVAL);
+    }
+
+    /// For an owner that is Ready: how long its repairs may still matter. `None` if it holds nothing of any.
+    pub fn repairs_matter_for(&self) -> Option<Duration> {
+        let tables = [(self.recreated.capacity(), LONGEST_REMOVAL), (self.fights.capacity(), QUICK_UNDO)];
+        tables.into_iter().filter(|(capacity, _)| *capacity > 0).map(|(_, time)| time).max()
+    }
+
+    /// The tables go too, or each owner that was ever repaired would hold a KiB more.
+    pub fn forget_repairs(&mut self) {
+        (self.fights, self.recreated) = Default::default();
     }
 }
 
@@ -234,4 +245,21 @@ pub fn is_suspended(resource: &Value) -> bool {
 
 pub(crate) fn suspended() -> Setback {
     Setback::new(Reason::Suspended, "suspended, so nothing is applied or repaired").retry(Retry::OnChange)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repair_is_remembered_for_as_long_as_k3s_may_take_and_then_leaves_nothing() {
+        let mut memory = Memory::default();
+        assert_eq!(memory.repairs_matter_for(), None);
+        memory.fights.reserve(1);
+        assert_eq!(memory.repairs_matter_for(), Some(QUICK_UNDO));
+        memory.note_recreated(&ObjectKey::new("", "Service", "n", "s"));
+        assert_eq!(memory.repairs_matter_for(), Some(LONGEST_REMOVAL));
+        memory.forget_repairs();
+        assert_eq!(memory.repairs_matter_for(), None);
+    }
 }

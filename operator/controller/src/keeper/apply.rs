@@ -8,8 +8,8 @@ use becket_api::names::OWNER;
 use becket_cluster::{Error, Kind};
 use becket_plan::json::{label, uid};
 use becket_plan::{
-    Action, Claim, Desired, Health, Live, Object, ObjectKey, Observed, Spare, Step, Stored, Write, differences, health,
-    plan,
+    Action, Claim, Desired, Health, Live, Object, ObjectKey, Observed, OwnerKind, Spare, Step, Stored, Write,
+    differences, health, plan,
 };
 use serde_json::Value;
 
@@ -214,7 +214,9 @@ impl Keeper<'_, '_> {
         self.note_written(order.object, sent, written, applied);
         match (&order.action, before) {
             (Action::Create { again: true }, _) => {
-                self.pass.memory.note_recreated(key);
+                if self.pass.owner.kind == OwnerKind::Addon {
+                    self.pass.memory.note_recreated(key);
+                }
                 self.pass.event(Reason::Repaired, format!("{key} was deleted, and is created again")).await;
             }
             (Action::Update(write), Some(live)) if order.observed.claim == Claim::Mine && !write.drift.is_empty() => {

@@ -13,7 +13,7 @@ use crate::report::some_of;
 use crate::setback::{Retry, Setback};
 
 /// An undo this soon after a repair is taken for an answer to it.
-const QUICK: Duration = Duration::from_secs(10);
+pub(crate) const QUICK_UNDO: Duration = Duration::from_secs(10);
 /// A person who edits a field a few times is not a fight.
 const TOLERATED_UNDOS: u32 = 5;
 /// Scripts delete an object over and over too, and leaving one missing costs more than leaving it edited.
@@ -51,7 +51,7 @@ impl Fight {
         let since = now - self.repaired_at;
         if !self.is_undone {
             let (tolerated, quick) =
-                if drift.is_empty() { (TOLERATED_DELETIONS, QUICK_DELETION) } else { (TOLERATED_UNDOS, QUICK) };
+                if drift.is_empty() { (TOLERATED_DELETIONS, QUICK_DELETION) } else { (TOLERATED_UNDOS, QUICK_UNDO) };
             let is_answer =
                 (self.is_on() || self.fields == hasher.finish()) && self.tolerated == tolerated && since < quick;
             self.tolerated = tolerated;
@@ -77,7 +77,7 @@ impl Fight {
 
     /// How long the last repair must still stand for the matter to be closed.
     fn ends_in(&self, now: Instant) -> Duration {
-        QUICK.saturating_sub(now - self.repaired_at)
+        QUICK_UNDO.saturating_sub(now - self.repaired_at)
     }
 }
 
