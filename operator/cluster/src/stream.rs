@@ -60,6 +60,7 @@ pub struct Query {
     /// Whole objects rather than metadata.
     pub whole: bool,
     /// From the server's cache, which may be behind but does not read every object of the kind from etcd.
+    /// It comes in one piece.
     pub cached: bool,
 }
 

@@ -73,9 +73,12 @@ impl Feed<'_> {
     fn query(&self) -> Query {
         match self.topic.role {
             Role::Object if self.is_of_jobs() => Query::labelled(OWNER).whole(),
-            // Older servers would read every Secret from etcd for it, which takes seconds. A list that is behind only
-            // causes a needless look, and the watch goes on from where it stood.
-            Role::Object => Query::labelled(OWNER).cached(),
+            // Older servers would read all of these from etcd, Helm's history included, which takes seconds. A list
+            // that is behind only causes a needless look, and the watch goes on from where it stood.
+            Role::Object if self.topic.group.is_empty() && ["Secret", "ConfigMap"].contains(&&*self.topic.kind) => {
+                Query::labelled(OWNER).cached()
+            }
+            Role::Object => Query::labelled(OWNER),
             Role::Input if self.is_input(HELM_GROUP, "HelmChart") => Query::labelled(&self.context.settings.selector),
             Role::Input => Query::default(),
         }

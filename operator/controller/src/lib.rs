@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Watches and directory scans only leave cues in the registry. Each owner has one actor, which runs one pass at a
-//! time. A pass reads all that it needs afresh and stores its intent before it acts, so it can be cut off anywhere.
+//! time. A pass starts from what is in the cluster and stores its intent before it acts, so it can be cut off anywhere.
 
 mod actor;
 mod addon;

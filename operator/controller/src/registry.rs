@@ -136,7 +136,8 @@ impl Registry {
         let mut state = self.state();
         let inputs = state.take_cues(owner, Role::Input);
         let cued = state.take_cues(owner, Role::Object);
-        let is_crowded = state.changed.len() >= CROWD;
+        let members = state.changed.iter().filter_map(|owner| state.members.get(owner));
+        let is_crowded = members.filter(|member| member.demand() == Demand::Change).take(CROWD).count() == CROWD;
         state
             .members
             .get_mut(owner)

@@ -4,10 +4,10 @@ use becket_e2e::*;
 
 use super::samples::*;
 
-const AS_DEPLOYER: &str = "serviceAccountName: deployer";
+pub const AS_DEPLOYER: &str = "serviceAccountName: deployer";
 
 /// An account that may do anything in the client's namespace, and nothing outside it.
-fn create_deployer(client: &Client) {
+pub fn create_deployer(client: &Client) {
     client.create(object("v1", "ServiceAccount", "deployer"));
     let mut binding = object("rbac.authorization.k8s.io/v1", "RoleBinding", "deployer");
     binding["roleRef"] = json!({"kind": "ClusterRole", "name": "cluster-admin"});

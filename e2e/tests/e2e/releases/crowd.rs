@@ -2,33 +2,56 @@
 
 use becket_e2e::*;
 
+use super::accounts::create_deployer;
+
 const RELEASES: usize = 64;
+const WITH_ACCOUNT: &str = "app-10";
+const OVERTAKEN: &str = "app-20";
+
+/// Leaves a failed revision that only a list finds, as no number leads to it.
+fn put_stray(client: &Client, release: &str, number: u32) {
+    let mut stray = client.revision(release, 1);
+    (stray["version"], stray["info"]["status"]) = (json!(number), json!("failed"));
+    client.put_revision(&stray);
+}
 
 #[test]
 fn a_crowd_shares_its_lists_and_still_sees_each_history() {
     let t = Test::exclusive();
-    let names: Vec<_> = (0..RELEASES).map(|number| format!("app-{number:02}")).collect();
+    let (proxy, names) = (Proxy::start(&t), (0..RELEASES).map(|number| format!("app-{number:02}")));
+    create_deployer(&t);
     let apply_all = |message: &str| {
-        for name in &names {
-            t.apply_chart(name, &Chart::new("empty"), json!({"values": {"message": message}}));
+        for name in names.clone() {
+            let account = if name == WITH_ACCOUNT { "deployer" } else { "" };
+            let spec = json!({"values": {"message": message}, "serviceAccountName": account});
+            t.apply_chart(&name, &Chart::new("empty"), spec);
         }
-        let mark = t.mark();
-        assert_eq!(t.start(&["--once", "--resync", "1h"]).wait_exit(), 0);
-        let is_of_history = |request: &&ApiRequest| request.verb == "list" && request.uri.contains("owner%3Dhelm");
-        t.requests_since(mark).iter().filter(is_of_history).count()
+        assert_eq!(t.start(&["--once", "--resync", "1h", "--kubeconfig", &proxy.kubeconfig]).wait_exit(), 0);
     };
     apply_all("first");
-    // Only a list finds a revision that lies beyond a gap.
-    let mut stray = t.revision("app-10", 1);
-    (stray["version"], stray["info"]["status"]) = (json!(4), json!("failed"));
-    t.put_revision(&stray);
+    names.clone().for_each(|name| put_stray(&t, &name, 4));
+    // Between the list and its check, all that was listed of one release is pushed out.
+    let (mark, mut client) = (t.mark(), Some(t.at(t.ns())));
+    proxy.rule(move |request| {
+        if let Some(client) = client.take_if(|_| request.path.ends_with(&format!("{OVERTAKEN}.v4"))) {
+            put_stray(&client, OVERTAKEN, 7);
+            for number in [1, 4] {
+                client.delete("Secret", &format!("sh.helm.release.v1.{OVERTAKEN}.v{number}"));
+            }
+        }
+        Fate::Pass
+    });
+    apply_all("second");
 
-    let lists = apply_all("second");
-    assert!((1..RELEASES).contains(&lists), "{lists} lists");
-    for name in &names {
-        let history = t.history(name);
+    for name in names {
+        let history = t.history(&name);
         let deployed: Vec<_> = history.iter().filter(|revision| revision.ends_with("deployed")).collect();
-        let expected = if name == "app-10" { "5 deployed" } else { "2 deployed" };
-        assert_eq!(deployed, [expected], "{name}: {history:?}");
+        assert_eq!(deployed, [if name == OVERTAKEN { "8 deployed" } else { "5 deployed" }], "{name}: {history:?}");
     }
+    let mut lists = t.requests_since(mark);
+    lists.retain(|request| request.verb == "list" && request.uri.contains("owner%3Dhelm"));
+    assert!(lists.len() < RELEASES, "{} lists", lists.len());
+    let (shared, own): (Vec<_>, Vec<_>) = lists.iter().partition(|list| !list.uri.contains("name%3D"));
+    assert!(!shared.is_empty() && shared.iter().all(|list| list.impersonated.is_empty()), "{shared:?}");
+    assert!(own.iter().any(|list| !list.impersonated.is_empty()), "the account made no list of its own");
 }

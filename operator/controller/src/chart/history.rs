@@ -91,6 +91,22 @@ impl Entry {
     }
 }
 
+/// From the server's cache, as a list from etcd would read every Secret of the namespace.
+async fn list(client: &Client, place: &Place) -> Result<Vec<Metadata>, Error> {
+    let query = Query::labelled(history_query(&place.id.name).ok_or_else(|| Error::Name(place.id.name.clone()))?);
+    let items: Vec<Item> = client.list(&place.collection()?, &query.cached()).await?;
+    Ok(items.into_iter().map(|item| item.metadata).collect())
+}
+
+/// Those that are named as Helm names a revision.
+fn numbered(listed: Vec<Metadata>, place: &Place) -> BTreeMap<u32, Entry> {
+    let entry = |metadata: Metadata| {
+        let number = metadata.name.rsplit_once(".v")?.1.parse().ok().filter(|number| *number < i32::MAX as u32)?;
+        (place.key(number).name == metadata.name).then_some((number, Entry { number, metadata }))
+    };
+    listed.into_iter().filter_map(entry).collect()
+}
+
 pub(super) struct History {
     pub place: Place,
     client: Client,
@@ -100,28 +116,26 @@ pub(super) struct History {
 }
 
 impl History {
-    /// A list from etcd would read every Secret of the namespace, so the cache's is taken and its end is checked.
     pub async fn read(client: &Client, place: &Place) -> Result<Self, Error> {
-        let query = Query::labelled(history_query(&place.id.name).ok_or_else(|| Error::Name(place.id.name.clone()))?);
-        let listed: Vec<Item> = client.list(&place.collection()?, &query.cached()).await?;
-        Self::starting_from(listed.into_iter().map(|item| item.metadata).collect(), client, place).await
+        Self::starting_from(list(client, place).await?, client, place).await
     }
 
-    /// `listed` may be a little behind.
+    /// `listed` may be behind, so its end is checked.
     pub async fn starting_from(listed: Vec<Metadata>, client: &Client, place: &Place) -> Result<Self, Error> {
-        let mut history =
-            Self { place: place.clone(), client: client.clone(), entries: BTreeMap::new(), last_read: None };
-        for metadata in listed {
-            let number = metadata.name.rsplit_once(".v").and_then(|(_, number)| number.parse().ok());
-            if let Some(number) =
-                number.filter(|number| *number < i32::MAX as u32 && place.key(*number).name == metadata.name)
-            {
-                history.entries.insert(number, Entry { number, metadata });
-            }
+        let entries = numbered(listed, place);
+        let mut history = Self { place: place.clone(), client: client.clone(), entries, last_read: None };
+        if !history.confirm_newest().await? {
+            // If later revisions have pushed it out, no number leads to them.
+            history.entries = numbered(list(client, place).await?, place);
+            while !history.confirm_newest().await? {}
         }
-        while history.newest().is_some() && !history.refresh(history.next() - 1).await? {}
         while history.refresh(history.next()).await? {}
         Ok(history)
+    }
+
+    /// Returns false if the newest revision proves to be gone.
+    async fn confirm_newest(&mut self) -> Result<bool, Error> {
+        Ok(self.newest().is_none() || self.refresh(self.next() - 1).await?)
     }
 
     /// Returns whether the revision exists.

@@ -26,12 +26,12 @@ impl Release<'_, '_> {
     /// A shared list would lack this pass's own writes, and is made with becket's rights.
     async fn read_history(&mut self, place: &Place) -> std::result::Result<History, Error> {
         let (context, client) = (&self.keeper.context, &self.keeper.client);
-        match self.keeper.pass.work.in_crowd_since.take().filter(|_| self.spec.account().is_none()) {
-            Some(since) => {
-                History::starting_from(context.listings.revisions(client, place, since).await?, client, place).await
-            }
-            None => History::read(client, place).await,
+        if let Some(since) = self.keeper.pass.work.in_crowd_since.take().filter(|_| self.spec.account().is_none())
+            && let Some(listed) = context.listings.revisions(client, place, since).await
+        {
+            return History::starting_from(listed, client, place).await;
         }
+        History::read(client, place).await
     }
 
     /// `None` if it is missing or damaged.

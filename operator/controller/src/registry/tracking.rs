@@ -271,6 +271,13 @@ mod tests {
         registry.announce(&owner);
         assert!(since().unwrap() >= between);
 
+        // An edit during a pass: the list must have that pass's writes too.
+        registry.begin(&owner);
+        registry.announce(&owner);
+        let between = tokio::time::Instant::now();
+        registry.end(&owner, Some(Reason::InSync));
+        assert!(since().unwrap() >= between);
+
         registry.call(&owner);
         assert_eq!(since(), None);
         // What drifted may be the history itself.

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use becket_cluster::{Client, Error, Item, Metadata, Path, Query};
+use becket_cluster::{Client, Item, Metadata, Path, Query};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -22,27 +22,28 @@ pub(crate) struct Listings(Arc<Mutex<HashMap<Path, Arc<Listing>>>>);
 
 struct Listing {
     asked_at: Instant,
-    by_release: OnceCell<HashMap<String, Vec<Metadata>>>,
+    by_release: OnceCell<Option<HashMap<String, Vec<Metadata>>>>,
 }
 
 impl Listings {
-    /// The release's revisions, from a list that was asked for after `since`.
+    /// The release's revisions, from a list that was asked for after `since`. `None` if that failed.
     pub(in crate::chart) async fn revisions(
         &self,
         client: &Client,
         place: &Place,
         since: Instant,
-    ) -> Result<Vec<Metadata>, Error> {
-        let collection = place.collection()?;
+    ) -> Option<Vec<Metadata>> {
+        let collection = place.collection().ok()?;
         let list = async || {
             let mut by_release = HashMap::<_, Vec<_>>::new();
             let note = |Item { metadata, .. }| {
                 by_release.entry(metadata.labels.get("name").cloned().unwrap_or_default()).or_default().push(metadata);
             };
-            client.list_each(&collection, &Query::labelled("owner=helm").cached(), note).await.map(|_| by_release)
+            client.list_each(&collection, &Query::labelled("owner=helm").cached(), note).await.ok()?;
+            Some(by_release)
         };
         let listing = self.after(since, &collection);
-        Ok(listing.by_release.get_or_try_init(list).await?.get(&place.id.name).cloned().unwrap_or_default())
+        Some(listing.by_release.get_or_init(list).await.as_ref()?.get(&place.id.name).cloned().unwrap_or_default())
     }
 
     fn after(&self, since: Instant, collection: &Path) -> Arc<Listing> {
