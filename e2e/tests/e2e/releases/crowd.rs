@@ -1,5 +1,7 @@
 //! Many changes at once.
 
+use std::sync::mpsc;
+
 use becket_e2e::*;
 
 use super::accounts::create_deployer;
@@ -31,8 +33,11 @@ fn a_crowd_shares_its_lists_and_still_sees_each_history() {
     apply_all("first");
     names.clone().for_each(|name| put_stray(&t, &name, 4));
     // Between the list and its check, all that was listed of one release is pushed out.
-    let (mark, mut client) = (t.mark(), Some(t.at(t.ns())));
+    let ((seen, lists), mut client) = (mpsc::channel(), Some(t.at(t.ns())));
     proxy.rule(move |request| {
+        if request.query.contains("owner%3Dhelm") {
+            seen.send((request.query.clone(), request.header("impersonate-user").to_owned())).unwrap();
+        }
         if let Some(client) = client.take_if(|_| request.path.ends_with(&format!("{OVERTAKEN}.v4"))) {
             put_stray(&client, OVERTAKEN, 7);
             for number in [1, 4] {
@@ -48,10 +53,8 @@ fn a_crowd_shares_its_lists_and_still_sees_each_history() {
         let deployed: Vec<_> = history.iter().filter(|revision| revision.ends_with("deployed")).collect();
         assert_eq!(deployed, [if name == OVERTAKEN { "8 deployed" } else { "5 deployed" }], "{name}: {history:?}");
     }
-    let mut lists = t.requests_since(mark);
-    lists.retain(|request| request.verb == "list" && request.uri.contains("owner%3Dhelm"));
-    assert!(lists.len() < RELEASES, "{} lists", lists.len());
-    let (shared, own): (Vec<_>, Vec<_>) = lists.iter().partition(|list| !list.uri.contains("name%3D"));
-    assert!(!shared.is_empty() && shared.iter().all(|list| list.impersonated.is_empty()), "{shared:?}");
-    assert!(own.iter().any(|list| !list.impersonated.is_empty()), "the account made no list of its own");
+    let lists: Vec<_> = lists.try_iter().collect();
+    assert!((1..RELEASES).contains(&lists.len()), "{lists:?}");
+    let as_account: Vec<_> = lists.iter().filter(|(_, user)| !user.is_empty()).collect();
+    assert!(!as_account.is_empty() && as_account.iter().all(|(query, _)| query.contains("name%3D")), "{lists:?}");
 }
