@@ -36,6 +36,16 @@ fn runaway_templates_fail_by_name() {
     }
 }
 
+/// The allocator wastes most on what is just over a power of two.
+#[test]
+fn the_memory_limit_comes_first_whatever_the_size_of_the_strings() {
+    for mebibytes in [1, 2, 4, 8, 16, 32] {
+        let text = format!(r#"{{{{ $s := repeat {} "x" }}}}"#, (mebibytes << 20) + 1);
+        let hoard = "{{ $l := list }}{{ range 1000 }}{{ $l = append $l (print $s .) }}{{ end }}";
+        stopped(&Workspace::with_template(&format!("{text}{hoard}")), "c", "MiB of memory");
+    }
+}
+
 #[test]
 fn oversized_values_are_refused() {
     let levels = (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
