@@ -65,6 +65,11 @@ impl Chart {
         &self.root.metadata.version
     }
 
+    /// Whether it or a subchart lists any, so that values can change which charts and defaults take part.
+    pub fn has_dependencies(&self) -> bool {
+        self.root.any(&|package| package.metadata.dependencies.is_some())
+    }
+
     /// The SHA-256 of its files' names and contents, whatever their order, times and compression.
     pub fn digest(&self) -> [u8; 32] {
         *self.digest.get_or_init(|| {

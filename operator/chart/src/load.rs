@@ -101,6 +101,11 @@ impl Package {
         }
     }
 
+    /// Whether the test holds for it or for any subchart below it.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.subcharts.iter().any(|subchart| subchart.any(test))
+    }
+
     fn new(files: Vec<File>, allowance: &mut Allowance, depth: usize) -> Result<Self> {
         if depth > MAX_SUBCHART_DEPTH {
             return Err(Error::new(format_args!("subcharts nest deeper than the limit of {MAX_SUBCHART_DEPTH}")));

@@ -63,6 +63,9 @@ struct Host {
 impl Chart {
     /// The files under `crds/` of the chart and of the subcharts that the values enable.
     pub fn crds(&self, values: &Values) -> Result<Vec<File>> {
+        if !self.root.any(&|package| package.files.iter().any(|file| file.path.starts_with("crds/"))) {
+            return Ok(Vec::new());
+        }
         let budget = Budget::default();
         Instance::resolve(&self.root, values, &budget, &mut Vec::new())?.crds(&budget)
     }

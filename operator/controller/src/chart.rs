@@ -9,6 +9,8 @@ mod dependencies;
 mod history;
 mod hooks;
 mod input;
+mod listings;
+mod loaded;
 mod management;
 mod operation;
 mod outsiders;
@@ -30,7 +32,9 @@ use becket_plan::{DriftPolicy, Identity, Object, ObjectKey};
 
 pub(crate) use self::assumptions::Assumptions;
 use self::history::History;
-pub(crate) use self::history::{Listings, history_query};
+pub(crate) use self::history::history_query;
+pub(crate) use self::listings::Listings;
+pub(crate) use self::loaded::LoadedCharts;
 use self::preflight::Fresh;
 use self::spec::Spec;
 pub use self::spec::is_suspended_by_spec;
@@ -41,7 +45,7 @@ use crate::context::config_kind;
 use crate::inspection::Finding;
 use crate::keeper::{Keeper, parse_manifest};
 use crate::pass::{Pass, Verdict, is_suspended, suspended};
-use crate::registry::Role;
+use crate::registry::{Role, Stamp};
 use crate::setback::{Result, Retry, Setback};
 
 pub(crate) async fn reconcile(pass: &mut Pass<'_>) -> Result<Verdict> {
@@ -57,7 +61,7 @@ pub(crate) async fn reconcile(pass: &mut Pass<'_>) -> Result<Verdict> {
     if !management::is_managed(&context, &resource) {
         return management::hand_back(pass, resource).await;
     }
-    let config = pass.read_input(&config_kind(), &owner.namespace, &owner.name).await?;
+    let config = read_config(pass).await?;
     let spec = Spec::read(&resource, config.as_ref(), context.has_own_crds());
     let is_paused = is_suspended(&resource) || spec.as_ref().is_ok_and(|spec| spec.options.suspend == Some(true));
     let is_deleted = is_terminating(&resource);
@@ -83,7 +87,7 @@ pub(crate) async fn reconcile(pass: &mut Pass<'_>) -> Result<Verdict> {
 
 pub(crate) async fn inspect(pass: &mut Pass<'_>) -> Result<Vec<Finding>> {
     let Some(resource) = pass.read_resource().await? else { return Ok(Vec::new()) };
-    let config = pass.read_input(&config_kind(), &pass.owner.namespace, &pass.owner.name).await?;
+    let config = read_config(pass).await?;
     let spec = Spec::read(&resource, config.as_ref(), pass.context.has_own_crds())?;
     let mut drift = spec.options.drift.clone().unwrap_or_default();
     drift.mode = drift.mode.filter(|mode| *mode != DriftMode::Off);
@@ -92,6 +96,20 @@ pub(crate) async fn inspect(pass: &mut Pass<'_>) -> Result<Vec<Finding>> {
     let Some(latest) = release.state().latest().cloned() else { return Ok(Vec::new()) };
     let objects = release.take_up(&latest).await?;
     release.keeper.findings(&objects).await
+}
+
+/// Most HelmCharts have none, which a crowd learns from one list. Any that is made later, the watch announces.
+async fn read_config(pass: &Pass<'_>) -> Result<Option<serde_json::Value>> {
+    let Pass { context, owner, .. } = pass;
+    if let Some(since) = pass.work.in_crowd_since
+        && context.listings.lacks_config(&context.client, owner, since).await
+    {
+        let key = config_kind().key(&owner.namespace, &owner.name);
+        context.registry.track(owner, Role::Input, [&key]);
+        context.registry.verify(owner, Role::Input, &key, Stamp::ABSENT);
+        return Ok(None);
+    }
+    pass.read_input(&config_kind(), &owner.namespace, &owner.name).await
 }
 
 struct Release<'p, 'm> {

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::catalogue::Catalogue;
-use crate::chart::Listings;
+use crate::chart::{Listings, LoadedCharts};
 use crate::files::Files;
 use crate::lanes::Lanes;
 use crate::record::Waiters;
@@ -40,6 +40,7 @@ pub(crate) struct Context {
     pub waiters: Waiters,
     pub lanes: Lanes,
     pub listings: Listings,
+    pub charts: LoadedCharts,
     pub monitor: Arc<Monitor>,
     has_own_crds: AtomicBool,
     computations: Semaphore,
@@ -60,6 +61,7 @@ impl Context {
             catalogue: Catalogue::new(client.clone()),
             lanes: Lanes::new(),
             listings: Listings::default(),
+            charts: LoadedCharts::default(),
             waiters: Waiters::default(),
             has_own_crds: AtomicBool::new(false),
             computations: Semaphore::new(COMPUTATIONS),

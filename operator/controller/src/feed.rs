@@ -32,7 +32,7 @@ pub(crate) fn standing_topics() -> [Topic; 4] {
 pub(crate) async fn follow(context: Arc<Context>, topic: Topic) {
     let is_standing = standing_topics().contains(&topic);
     let mut kinds_changed = context.catalogue.changes();
-    let (mut pause, mut left_off) = (SHORTEST_PAUSE, None);
+    let (mut pause, mut left_off, mut is_first) = (SHORTEST_PAUSE, None, true);
     while is_standing || !context.registry.stop_feed_if_unused(&topic) {
         let Some(kind) = kinds_changed.borrow_and_update().preferred(&topic.group, &topic.kind).cloned() else {
             context.registry.listed(&topic, &HashSet::new());
@@ -40,7 +40,8 @@ pub(crate) async fn follow(context: Arc<Context>, topic: Topic) {
             continue;
         };
         let started = Instant::now();
-        match (Feed { context: &context, topic: &topic, kind }).one_period(&mut left_off).await {
+        let feed = Feed { context: &context, topic: &topic, kind, is_first: std::mem::take(&mut is_first) };
+        match feed.one_period(&mut left_off).await {
             Ok(()) => pause = SHORTEST_PAUSE,
             Err(error) => {
                 // A kind that has gone and a version that has expired are everyday events.
@@ -58,6 +59,7 @@ struct Feed<'a> {
     context: &'a Context,
     topic: &'a Topic,
     kind: Kind,
+    is_first: bool,
 }
 
 impl Feed<'_> {
@@ -78,6 +80,8 @@ impl Feed<'_> {
             Role::Object if self.topic.group.is_empty() && ["Secret", "ConfigMap"].contains(&&*self.topic.kind) => {
                 Query::labelled(OWNER).cached()
             }
+            // Whoever needs the watch is reading its objects itself, so the first list is only a place to start from.
+            Role::Object if self.is_first => Query::labelled(OWNER).cached(),
             Role::Object => Query::labelled(OWNER),
             Role::Input if self.is_input(HELM_GROUP, "HelmChart") => Query::labelled(&self.context.settings.selector),
             Role::Input => Query::default(),
@@ -123,15 +127,18 @@ impl Feed<'_> {
 
     fn sight(&self, item: &Item, exists: bool) -> Option<Arc<ObjectKey>> {
         let (registry, metadata) = (&self.context.registry, &item.metadata);
+        let key = self.kind.key(&metadata.namespace, &metadata.name);
         if exists && self.is_input(HELM_GROUP, "HelmChart") {
             registry.enrol(&Owner::chart(&metadata.namespace, &metadata.name), metadata);
         } else if exists && self.is_input(ADDON_GROUP, "Addon") && metadata.namespace == SYSTEM_NAMESPACE {
             registry.enrol(&Owner::addon(&metadata.name), metadata);
+        } else if exists && self.is_input(HELM_GROUP, "HelmChartConfig") {
+            // Its HelmChart may be queued, and about to trust a list from before it was made.
+            registry.track(&Owner::chart(&metadata.namespace, &metadata.name), Role::Input, [&key]);
         }
         let is_going = !exists || metadata.deletion_timestamp.is_some();
         let has_finished = ["Complete", "Failed"].iter().any(|end| holding(&item.status, end).is_some());
         let stamp = if exists { Stamp::new(metadata) } else { Stamp::ABSENT };
-        let key = self.kind.key(&metadata.namespace, &metadata.name);
         registry.sight(self.topic.role, &key, stamp, self.is_of_jobs() && is_going && !has_finished)
     }
 }

@@ -58,3 +58,51 @@ fn a_crowd_shares_its_lists_and_still_sees_each_history() {
     let as_account: Vec<_> = lists.iter().filter(|(_, user)| !user.is_empty()).collect();
     assert!(!as_account.is_empty() && as_account.iter().all(|(query, _)| query.contains("name%3D")), "{lists:?}");
 }
+
+#[test]
+fn a_crowd_misses_no_config_whether_made_before_its_list_or_after() {
+    let t = Test::exclusive();
+    let (proxy, name) = (Proxy::start(&t), |number: usize| format!("app-{number:02}"));
+    let (early, late) = ((0..RELEASES).step_by(8), (1..RELEASES).step_by(8));
+    let configured = json!({"valuesContent": "message: configured"});
+    (0..RELEASES).for_each(|number| drop(t.apply_chart(&name(number), &Chart::new("empty"), json!({}))));
+    early.clone().for_each(|number| drop(t.apply_config(&name(number), configured.clone())));
+    let ((seen, reads), mut pending) = (mpsc::channel(), Some((t.at(t.ns()), late.clone())));
+    proxy.rule(move |request| {
+        if request.path.contains("/helmchartconfigs/") {
+            seen.send(()).unwrap();
+        }
+        if let Some((client, late)) =
+            pending.take_if(|_| request.method == "POST" && request.path.ends_with("/secrets"))
+        {
+            late.for_each(|number| drop(client.apply_config(&name(number), configured.clone())));
+        }
+        Fate::Pass
+    });
+    let _becket = t.start(&["--resync", "1h", "--kubeconfig", &proxy.kubeconfig]);
+
+    (0..RELEASES).for_each(|number| drop(t.wait_ready(&name(number))));
+    let is_configured = |number, revision| t.revision(&name(number), revision)["config"]["message"] == "configured";
+    assert!(early.clone().all(|number| is_configured(number, 1)));
+    for number in late.filter(|number| !is_configured(*number, 1)) {
+        t.wait_exists("Secret", &format!("sh.helm.release.v1.{}.v2", name(number)));
+        assert!(is_configured(number, 2));
+    }
+    assert!(reads.try_iter().count() < RELEASES);
+}
+
+#[test]
+fn releases_that_share_a_chart_each_store_the_dependencies_that_they_enable() {
+    let t = Test::exclusive();
+    let chart = Chart::new("parent")
+        .with_metadata("dependencies", json!([{"name": "child", "version": "1.0.0", "condition": "wanted"}]))
+        .file("charts/child/Chart.yaml", "{apiVersion: v2, name: child, version: 1.0.0}");
+    let releases = (0..16).map(|number| (format!("app-{number}"), number % 2 == 0));
+    for (name, wanted) in releases.clone() {
+        t.apply_chart(&name, &chart, json!({"values": {"wanted": wanted}}));
+    }
+    assert_eq!(t.start(&["--once"]).wait_exit(), 0);
+    for (name, wanted) in releases {
+        assert_eq!(t.revision(&name, 1)["chart"]["metadata"]["dependencies"][0]["name"] == "child", wanted, "{name}");
+    }
+}

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::{CrdPolicy, DriftMode, Reason};
-use becket_chart::{Chart, Values};
+use becket_chart::Values;
 use becket_plan::json::{is_terminating, items, text};
 use becket_plan::{Identity, Object, kinds};
 use serde_json::Value;
 
+use super::loaded::Loaded;
 use super::state::Revision;
 use super::{Release, parse};
 use crate::context::{crd_kind, in_parallel};
@@ -24,11 +25,11 @@ pub(super) struct Shipped {
 
 impl Release<'_, '_> {
     /// Creates those that are missing, so that the render finds their kinds.
-    pub(super) async fn install_crds(&mut self, chart: &Arc<Chart>, values: &Values) -> Result<Shipped> {
-        let (chart, values) = (chart.clone(), values.clone());
+    pub(super) async fn install_crds(&mut self, loaded: &Arc<Loaded>, values: &Values) -> Result<Shipped> {
+        let (loaded, values) = (loaded.clone(), values.clone());
         let read = move || {
             let (mut shipped, mut bodies) = (Shipped::default(), Vec::new());
-            for file in chart.crds(&values).map_err(|error| Setback::new(Reason::RenderFailed, error))? {
+            for file in loaded.chart.crds(&values).map_err(|error| Setback::new(Reason::RenderFailed, error))? {
                 let within = |cause: String| Setback::new(Reason::RenderFailed, format!("{}: {cause}", file.path));
                 let content = becket_yaml::decode_text(&file.data).map_err(|error| within(error.to_string()))?;
                 bodies.extend(parse(&content).map_err(|setback| within(setback.message))?);

@@ -3,7 +3,7 @@
 //! Whoever may edit the release's namespace can write here, so nothing that is read here is ever applied.
 
 mod document;
-mod listings;
+mod head;
 
 use std::collections::BTreeMap;
 
@@ -15,8 +15,7 @@ use becket_plan::json::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub(super) use self::document::{Document, Payload};
-pub(crate) use self::listings::Listings;
+pub(super) use self::document::{Document, Payload, StoredChart};
 use super::state::Place;
 use crate::context::{now, seconds_of};
 
@@ -43,7 +42,7 @@ impl Place {
         Kind::core(if self.driver == Driver::Secret { "Secret" } else { "ConfigMap" })
     }
 
-    fn collection(&self) -> Result<Path, Error> {
+    pub fn collection(&self) -> Result<Path, Error> {
         self.kind().within(&self.id.namespace)
     }
 

@@ -6,17 +6,17 @@ use std::time::Duration;
 use becket_api::Reason;
 use becket_plan::json::text;
 use data_encoding::HEXLOWER;
-use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Release;
 use super::assumptions::differs_by_chance;
 use super::history::Document;
-use super::source::{Loaded, Order};
+use super::loaded::Loaded;
+use super::source::Order;
 use super::state::{Input, Kind, Phase, Rendering, Revision, Stage, timestamp};
 use super::values::Gathered;
-use crate::context::{digest, internal_error};
+use crate::context::digest;
 use crate::setback::{Result, Retry, Setback};
 
 impl Release<'_, '_> {
@@ -121,10 +121,10 @@ impl Release<'_, '_> {
     }
 
     /// Whether the cluster's new answers change nothing. Most charts ask for its version, and few care about a patch.
-    async fn renders_alike(&mut self, loaded: &Loaded, values: &Gathered) -> Result<bool> {
+    async fn renders_alike(&mut self, loaded: &Arc<Loaded>, values: &Gathered) -> Result<bool> {
         let Some(stored) = self.state().latest().map(|latest| latest.rendering.clone()) else { return Ok(false) };
-        let first = self.render(&loaded.chart, &values.all, stored.as_revision, stored.as_upgrade).await?;
-        let second = self.render(&loaded.chart, &values.all, stored.as_revision, stored.as_upgrade).await?;
+        let first = self.render(loaded, &values.all, stored.as_revision, stored.as_upgrade).await?;
+        let second = self.render(loaded, &values.all, stored.as_revision, stored.as_upgrade).await?;
         let whole = |rendering: &Rendering| {
             let hooks = rendering.hooks.iter().map(|hook| hook.manifest.as_str());
             hooks.chain([rendering.manifest.as_str()]).collect::<Vec<_>>().join("\n")
@@ -164,7 +164,13 @@ impl Release<'_, '_> {
         Ok(())
     }
 
-    async fn start(&mut self, input: Input, loaded: &Loaded, values: &Gathered, found: Option<Document>) -> Result<()> {
+    async fn start(
+        &mut self,
+        input: Input,
+        loaded: &Arc<Loaded>,
+        values: &Gathered,
+        found: Option<Document>,
+    ) -> Result<()> {
         // Going back to what is deployed, from what was rolled back, needs no revision.
         let state = self.state_mut();
         if let Some(latest) = state.rejected.as_ref().and(state.deployed.as_ref()).filter(|_| state.operation.is_none())
@@ -192,14 +198,12 @@ impl Release<'_, '_> {
             _ if has_run => Kind::Upgrade,
             _ => Kind::Install,
         };
-        let shipped = self.install_crds(&loaded.chart, &values.all).await?;
-        let output = self.render(&loaded.chart, &values.all, number, kind == Kind::Upgrade).await?;
-        let (chart, all) = (loaded.chart.clone(), values.all.clone());
-        let describe = move || {
-            let chart = chart.release_json(&all).map_err(|error| Setback::new(Reason::RenderFailed, error))?;
-            Ok((to_raw_value(&chart).map_err(|_| internal_error())?, chart["metadata"].clone()))
-        };
-        let (chart, metadata) = self.keeper.context.compute(describe).await?;
+        let shipped = self.install_crds(loaded, &values.all).await?;
+        let output = self.render(loaded, &values.all, number, kind == Kind::Upgrade).await?;
+        let (shared, all) = (loaded.clone(), values.all.clone());
+        let describe = move || shared.stored(&all).map_err(|error| Setback::new(Reason::RenderFailed, error));
+        let chart = self.keeper.context.compute(describe).await?;
+        let metadata = chart.metadata.clone();
         self.fresh.chart = Some((input.content.clone(), chart));
         let found_since = found.as_ref().map(|found| text(&found.get::<Value>("info"), "/first_deployed").to_owned());
         let since = deployed.map(|deployed| deployed.first_deployed).or(found_since);
@@ -227,6 +231,7 @@ impl Release<'_, '_> {
             return Ok(());
         }
         self.begin(kind, revision, objects, found.as_ref()).await?;
+        self.fresh.loaded = self.fresh.is_brief().then(|| loaded.clone());
         for warning in output.warnings {
             self.keeper.pass.masked_event(Reason::RenderWarning, &warning).await;
         }

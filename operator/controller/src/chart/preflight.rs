@@ -7,10 +7,10 @@ use becket_api::Reason;
 use becket_api::names::OWNER;
 use becket_plan::json::{is_terminating, label, text};
 use becket_plan::{Claim, Live, Object, kinds};
-use serde_json::value::RawValue;
 
 use super::crds::refuse_stranding;
-use super::history::{DEPLOYED, Document, Payload};
+use super::history::{DEPLOYED, Document, Payload, StoredChart};
+use super::loaded::Loaded;
 use super::operation::pending;
 use super::state::{Kind, Operation, Revision, Stage};
 use super::{Release, parse};
@@ -23,12 +23,20 @@ const MOST_BRIEF_OBJECTS: usize = 20;
 #[derive(Default)]
 pub(super) struct Fresh {
     /// The chart in Helm's format, and the digest of the content that it is for.
-    pub chart: Option<(String, Box<RawValue>)>,
+    pub chart: Option<(String, Arc<StoredChart>)>,
+    /// Held while the operation is brief, so that the next release of this chart finds it loaded.
+    pub loaded: Option<Arc<Loaded>>,
     pub prepared: Option<Prepared>,
     /// The user has just asked for another try.
     pub is_sync: bool,
     /// The operation has compared the objects, and so has had them watched.
     pub has_applied: bool,
+}
+
+impl Fresh {
+    pub fn is_brief(&self) -> bool {
+        matches!(self.prepared, Some(Prepared { first_write: FirstWrite::Deployed(_), .. }))
+    }
 }
 
 pub(super) struct Prepared {

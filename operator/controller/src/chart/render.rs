@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use becket_api::{CrdPolicy, Patch, Reason};
-use becket_chart::{Capabilities, Chart, Lookup, Rendered, Values};
+use becket_chart::{Capabilities, Lookup, Rendered, Values};
 use becket_cluster::{Client, Discovery};
 use becket_plan::json::{self, items, text};
 use becket_yaml::{Duplicates, read_documents, write_json};
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::runtime::Handle;
 
+use super::loaded::Loaded;
 use super::state::Rendering;
 use super::{Assumptions, Release, parse};
 use crate::keeper::defines;
@@ -31,7 +32,7 @@ pub(super) struct Output {
 impl Release<'_, '_> {
     pub(super) async fn render(
         &mut self,
-        chart: &Arc<Chart>,
+        loaded: &Arc<Loaded>,
         values: &Values,
         revision: u32,
         is_upgrade: bool,
@@ -40,13 +41,13 @@ impl Release<'_, '_> {
         let discovery = context.catalogue.current().await?;
         let answers = Answers::default();
         let lookup = lookup(self.keeper.client.clone(), discovery.clone(), answers.clone());
-        let (chart, values, patches) = (chart.clone(), values.clone(), self.spec.options.patches.clone());
+        let (loaded, values, patches) = (loaded.clone(), values.clone(), self.spec.options.patches.clone());
         let upgrades_crds = self.spec.options.crds == Some(CrdPolicy::Upgrade);
         let render = move || {
             let release = becket_chart::Release { name: id.name, namespace: id.namespace, revision, is_upgrade };
             let api_versions = discovery.api_versions().iter().cloned().collect();
             let capabilities = Capabilities { kube_version: discovery.kube_version.clone(), api_versions };
-            let rendered = chart.render(&values, &release, &capabilities, Some(lookup));
+            let rendered = loaded.chart.render(&values, &release, &capabilities, Some(lookup));
             let mut rendered = rendered.map_err(|error| Setback::new(Reason::RenderFailed, error))?;
             patch(&patches, &mut rendered)
                 .map_err(|cause| Setback::new(Reason::PatchFailed, cause).retry(Retry::OnChange))?;

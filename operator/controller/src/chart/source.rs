@@ -17,6 +17,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::Release;
+use super::loaded::Loaded;
 use super::spec::invalid;
 use super::values::content;
 use crate::pass::PATIENCE;
@@ -27,12 +28,6 @@ use crate::setback::{Result, Retry, Setback};
 const API_MARKER: &str = "%{KUBERNETES_API}%";
 /// Releases that ask for one chart within this time share the answer.
 const SHARED_FOR: Duration = Duration::from_secs(10);
-
-pub(super) struct Loaded {
-    pub chart: Arc<Chart>,
-    /// The digest under which the cache has it, if it was fetched.
-    pub archive: String,
-}
 
 /// What is to be fetched.
 pub(super) struct Order {
@@ -80,12 +75,12 @@ impl Release<'_, '_> {
         }
     }
 
-    pub(super) async fn load(&mut self, order: Order) -> Result<Loaded> {
+    pub(super) async fn load(&mut self, order: Order) -> Result<Arc<Loaded>> {
         let context = self.keeper.context.clone();
         if self.is_local() {
             let path = self.local_path().await?;
             let load = move || Chart::from_path(&path).map_err(|error| Setback::new(Reason::SourceUnavailable, error));
-            return Ok(Loaded { chart: Arc::new(context.compute(load).await?), archive: String::new() });
+            return Ok(Loaded::new(context.compute(load).await?, String::new()));
         }
         let is_inline = !self.spec.chart.chart_content.is_empty();
         let archive = match is_inline {
@@ -93,12 +88,15 @@ impl Release<'_, '_> {
                 .map_err(|error| invalid(error.to_string()))?,
             false => self.fetch(order).await?,
         };
+        if let Some(loaded) = context.charts.get(&archive.digest) {
+            return Ok(loaded);
+        }
         let load = move || match Chart::from_archive(&archive.bytes) {
-            Ok(chart) => Ok(Loaded { chart: Arc::new(chart), archive: archive.digest }),
+            Ok(chart) => Ok(Loaded::new(chart, archive.digest)),
             Err(error) if is_inline => Err(invalid(format!("chartContent: {error}"))),
             Err(error) => Err(Setback::new(Reason::SourceUnavailable, format!("the chart cannot be read: {error}"))),
         };
-        context.compute(load).await
+        context.compute(load).await.inspect(|loaded| context.charts.share(loaded))
     }
 
     async fn fetch(&mut self, order: Order) -> Result<Archive> {

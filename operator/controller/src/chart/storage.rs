@@ -1,16 +1,17 @@
 //! Writing the record's revisions to Helm's history.
 
+use std::sync::Arc;
+
 use becket_api::Reason;
 use becket_chart::{Chart, Values};
 use becket_cluster::{Error, Mode};
 use becket_plan::Object;
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Release;
-use super::history::{DEPLOYED, Document, FAILED, History, Payload, SUPERSEDED};
+use super::history::{DEPLOYED, Document, FAILED, History, Payload, SUPERSEDED, StoredChart};
 use super::state::{Place, Revision};
-use crate::context::{internal_error, namespace_kind};
+use crate::context::namespace_kind;
 use crate::registry::{Role, Stamp};
 use crate::setback::{Result, Setback};
 
@@ -41,8 +42,8 @@ impl Release<'_, '_> {
     }
 
     pub(super) async fn encode(&mut self, revision: &Revision, status: &str, description: &str) -> Result<Payload> {
-        let document = Document::new(revision, self.chart_json(revision).await?, status, description);
-        self.keeper.context.compute(move || Ok(document.encode())).await
+        let (chart, document) = (self.stored_chart(revision).await?, Document::new(revision, status, description));
+        self.keeper.context.compute(move || Ok(document.encode_with(&chart))).await
     }
 
     /// Writes the revision, and trims the history. `objects` may hold the release's namespace.
@@ -84,12 +85,8 @@ impl Release<'_, '_> {
             let Some(payload) = self.history(place).await?.payload(number).await? else { continue };
             let status = if is_unfinished { FAILED } else { SUPERSEDED };
             let description = is_unfinished.then(|| format!("Abandoned for revision {}", revision.number));
-            let restate = move || {
-                let Some(mut document) = payload.decode() else { return Ok(payload) };
-                document.set_status(status, description.as_deref());
-                Ok(document.encode())
-            };
-            let payload = self.keeper.context.compute(restate).await?;
+            let payload =
+                self.keeper.context.compute(move || Ok(payload.restated(status, description.as_deref()))).await?;
             let written = self.history(place).await?.write(number, status, &payload, None).await;
             written.map_err(|error| unstored(place, &error))?;
         }
@@ -97,32 +94,35 @@ impl Release<'_, '_> {
     }
 
     /// The record does not hold the chart's files. Helm needs only its metadata, which is the last resort.
-    async fn chart_json(&mut self, revision: &Revision) -> Result<Box<RawValue>> {
-        let input = &revision.input;
-        if let Some((_, chart)) = self.fresh.chart.as_ref().filter(|(content, _)| *content == input.content) {
+    async fn stored_chart(&mut self, revision: &Revision) -> Result<Arc<StoredChart>> {
+        let content = &revision.input.content;
+        if let Some((_, chart)) = self.fresh.chart.as_ref().filter(|(known, _)| known == content) {
             return Ok(chart.clone());
         }
-        let twin = self.state().deployed.as_ref().filter(|deployed| deployed.input.content == input.content);
-        let mut chart = None;
-        for number in [revision.number].into_iter().chain(twin.map(|twin| twin.number)) {
-            let is_same = |chart: &RawValue| metadata_in(chart)["version"] == revision.rendering.metadata["version"];
-            if chart.is_none() && self.history(&revision.place).await?.get(number).is_some() {
-                chart = self
-                    .document(&revision.place, number)
-                    .await?
-                    .and_then(Document::into_chart)
-                    .filter(|chart| is_same(chart));
-            }
-        }
-        let chart = match chart {
+        let chart = match self.chart_in_history(revision).await? {
             Some(chart) => chart,
-            None => self.rebuild_chart_json(revision).await?,
+            None => self.rebuild_chart(revision).await?,
         };
-        self.fresh.chart = Some((input.content.clone(), chart.clone()));
-        Ok(chart)
+        Ok(self.fresh.chart.insert((content.clone(), Arc::new(chart))).1.clone())
     }
 
-    async fn rebuild_chart_json(&self, revision: &Revision) -> Result<Box<RawValue>> {
+    /// From the revision itself, or from the deployed one if that has the same content.
+    async fn chart_in_history(&mut self, revision: &Revision) -> Result<Option<StoredChart>> {
+        let twin = self.state().deployed.as_ref().filter(|deployed| deployed.input.content == revision.input.content);
+        for number in [revision.number].into_iter().chain(twin.map(|twin| twin.number)) {
+            if self.history(&revision.place).await?.get(number).is_some()
+                && let Some(document) = self.document(&revision.place, number).await?
+            {
+                let chart = self.keeper.context.compute(move || Ok(StoredChart::new(&document.get("chart")))).await?;
+                if chart.metadata["version"] == revision.rendering.metadata["version"] {
+                    return Ok(Some(chart));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn rebuild_chart(&self, revision: &Revision) -> Result<StoredChart> {
         let inline = becket_source::from_content(&self.spec.chart.chart_content).ok();
         let archive = match inline.filter(|archive| archive.digest == revision.input.archive) {
             None if !revision.input.archive.is_empty() => {
@@ -137,8 +137,7 @@ impl Release<'_, '_> {
                 values.merge_json("", &rendering.config).ok()?;
                 Chart::from_archive(&archive.bytes).ok()?.release_json(&values).ok()
             });
-            to_raw_value(&whole.unwrap_or_else(|| json!({"metadata": rendering.metadata})))
-                .map_err(|_| internal_error())
+            Ok(StoredChart::new(&whole.unwrap_or_else(|| json!({"metadata": rendering.metadata}))))
         };
         self.keeper.context.compute(rebuild).await
     }
@@ -162,14 +161,6 @@ impl Release<'_, '_> {
             _ => Ok(()),
         }
     }
-}
-
-fn metadata_in(chart: &RawValue) -> Value {
-    #[derive(Default, serde::Deserialize)]
-    struct Head {
-        metadata: Value,
-    }
-    serde_json::from_str::<Head>(chart.get()).unwrap_or_default().metadata
 }
 
 pub(super) fn unstored(place: &Place, error: &Error) -> Setback {

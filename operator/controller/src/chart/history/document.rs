@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use super::head::Head;
 use crate::chart::state::Revision;
 use crate::record::pack;
 
@@ -29,10 +30,26 @@ const GZIP: [u8; 2] = [0x1f, 0x8b];
 pub(in crate::chart) struct Payload(Vec<u8>);
 
 /// The top-level fields, unparsed, so that those which becket does not know stay as they are.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(in crate::chart) struct Document(BTreeMap<String, Box<RawValue>>);
 
+/// A chart in Helm's format. It is most of a document and comes first, so it is compressed once for all that hold it.
+pub(in crate::chart) struct StoredChart {
+    pub metadata: Value,
+    head: Head,
+}
+
+impl StoredChart {
+    pub fn new(chart: &Value) -> Self {
+        Self { metadata: chart["metadata"].clone(), head: Head::new(format!(r#"{{"chart":{chart},"#).as_bytes()) }
+    }
+}
+
 impl Payload {
+    fn of(packed: Vec<u8>) -> Self {
+        Self(BASE64_STANDARD.encode(packed).into_bytes())
+    }
+
     pub fn from_field(field: &str, driver: Driver) -> Self {
         Self(if driver == Driver::Secret { BASE64_STANDARD.decode(field).unwrap_or_default() } else { field.into() })
     }
@@ -57,11 +74,36 @@ impl Payload {
         }
         serde_json::from_slice(&bytes).ok().map(Document)
     }
+
+    /// The same revision with another status. One that is damaged stays as it is.
+    pub fn restated(self, status: &str, description: Option<&str>) -> Self {
+        let (head, mut document) = match self.split() {
+            Some((head, rest)) => (Some(head), rest),
+            None => match self.decode() {
+                Some(whole) => (None, whole),
+                None => return self,
+            },
+        };
+        document.set_status(status, description);
+        head.map_or_else(|| document.encode(Compression::new(2)), |head| document.encode_after(&head)).tightened()
+    }
+
+    /// The chart and the other fields, if becket wrote them.
+    fn split(&self) -> Option<(Head, Document)> {
+        let (head, tail) = Head::split(&BASE64_STANDARD.decode(&self.0).ok()?, MOST_UNPACKED_BYTES)?;
+        Some((head, Document(serde_json::from_slice(&[b"{", &*tail].concat()).ok()?)))
+    }
+
+    /// The best compression takes several times as long, so it is used only where it is needed.
+    fn tightened(self) -> Self {
+        if self.fits() { self } else { self.decode().map_or(self, |whole| whole.encode(Compression::best())) }
+    }
 }
 
 impl Document {
-    pub fn new(revision: &Revision, chart: Box<RawValue>, status: &str, description: &str) -> Self {
-        let (rendering, mut document) = (&revision.rendering, Self(BTreeMap::from([("chart".to_owned(), chart)])));
+    /// All but the chart.
+    pub fn new(revision: &Revision, status: &str, description: &str) -> Self {
+        let (rendering, mut document) = (&revision.rendering, Self::default());
         let time = |seconds| jiff::Timestamp::from_second(seconds).unwrap_or_default().to_string();
         let hooks = rendering.hooks.iter().enumerate().map(|(index, hook)| {
             let mut hook = json!(hook);
@@ -98,22 +140,24 @@ impl Document {
         self.0.get(field).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
     }
 
-    pub fn into_chart(mut self) -> Option<Box<RawValue>> {
-        self.0.remove("chart")
+    pub fn encode_with(&self, chart: &StoredChart) -> Payload {
+        self.encode_after(&chart.head).tightened()
     }
 
-    pub fn set_status(&mut self, status: &str, description: Option<&str>) {
+    fn encode_after(&self, head: &Head) -> Payload {
+        let text = serde_json::to_vec(&self.0).unwrap_or_default();
+        Payload::of(head.join(text.strip_prefix(b"{").unwrap_or_default()))
+    }
+
+    fn encode(&self, level: Compression) -> Payload {
+        Payload::of(pack(&serde_json::to_vec(&self.0).unwrap_or_default(), level))
+    }
+
+    fn set_status(&mut self, status: &str, description: Option<&str>) {
         let mut info: Value = self.get("info");
         json::set(&mut info, &[], "status", status);
         description.into_iter().for_each(|description| json::set(&mut info, &[], "description", description));
         self.set("info", info);
-    }
-
-    /// The best compression takes several times as long, so it is used only where it is needed.
-    pub fn encode(&self) -> Payload {
-        let text = serde_json::to_vec(&self.0).unwrap_or_default();
-        let at = |level| Payload(BASE64_STANDARD.encode(pack(&text, level)).into_bytes());
-        Some(at(Compression::new(2))).filter(Payload::fits).unwrap_or_else(|| at(Compression::best()))
     }
 
     fn set(&mut self, field: &str, value: impl Serialize) {
@@ -127,19 +171,27 @@ mod tests {
 
     #[test]
     fn a_new_status_keeps_all_else() {
-        let plain = BASE64_STANDARD.encode(r#"{"info":{"status":"deployed","notes":"n"},"future":[1.0]}"#);
-        let mut document = Payload::from_field(&plain, Driver::ConfigMap).decode().unwrap();
-        document.set_status("superseded", None);
-        let field = document.encode().to_field(Driver::Secret);
-        let read = Payload::from_field(&field, Driver::Secret).decode().unwrap();
-        assert_eq!(read.get::<Value>("info"), json!({"status": "superseded", "notes": "n"}));
-        assert_eq!(read.0["future"].get(), "[1.0]");
+        let rest = r#""info":{"status":"deployed","notes":"n"},"future":[1.0]}"#;
+        let plain = Payload::of(format!(r#"{{"chart":{{"metadata":1}},{rest}"#).into_bytes());
+        let own = Payload::of(format!("{{{rest}").into_bytes()).decode().unwrap();
+        let own = own.encode_with(&StoredChart::new(&json!({"metadata": 1})));
+        let foreign = plain.decode().unwrap().encode(Compression::fast());
+        for (payload, is_in_two) in [(plain, false), (foreign, false), (own, true)] {
+            let field = payload.restated("superseded", None).to_field(Driver::Secret);
+            let restated = Payload::from_field(&field, Driver::Secret);
+            assert_eq!(restated.split().is_some(), is_in_two);
+            let read = restated.decode().unwrap();
+            assert_eq!(read.get::<Value>("info"), json!({"status": "superseded", "notes": "n"}));
+            assert_eq!([read.0["chart"].get(), read.0["future"].get()], [r#"{"metadata":1}"#, "[1.0]"]);
+        }
     }
 
     #[test]
     fn damage_is_no_document() {
         for field in ["", "!", "H4sI", "W10="] {
-            assert!(Payload::from_field(field, Driver::ConfigMap).decode().is_none(), "{field}");
+            let payload = Payload::from_field(field, Driver::ConfigMap);
+            assert!(payload.decode().is_none(), "{field}");
+            assert_eq!(payload.restated("failed", None).to_field(Driver::ConfigMap), field);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Lists of Helm's revisions, which a crowd of passes shares.
+//! Lists of Helm's revisions and of HelmChartConfigs, which a crowd of passes shares.
 //!
 //! To list one release, the server looks at every Secret of the namespace, so a thousand releases would cost a million.
 
@@ -7,43 +7,60 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use becket_cluster::{Client, Item, Metadata, Path, Query};
+use becket_plan::Owner;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep};
 
-use super::Place;
+use super::state::Place;
+use crate::context::config_kind;
 
 const KEPT_FOR: Duration = Duration::from_secs(10);
 
-/// The latest list of each namespace's Secrets or ConfigMaps.
+/// The latest list of each namespace's Secrets, ConfigMaps or HelmChartConfigs.
 #[derive(Clone, Default)]
 pub(crate) struct Listings(Arc<Mutex<HashMap<Path, Arc<Listing>>>>);
 
 struct Listing {
     asked_at: Instant,
-    by_release: OnceCell<Option<HashMap<String, Vec<Metadata>>>>,
+    by_name: OnceCell<Option<HashMap<String, Vec<Metadata>>>>,
+}
+
+impl Listing {
+    /// The items to which `name_of` gives this name. The first to ask makes the list.
+    async fn find(
+        &self,
+        name: &str,
+        client: &Client,
+        collection: &Path,
+        query: &Query,
+        name_of: impl Fn(&Metadata) -> String,
+    ) -> Option<Vec<Metadata>> {
+        let list = async || {
+            let mut by_name = HashMap::<_, Vec<_>>::new();
+            let note = |Item { metadata, .. }| by_name.entry(name_of(&metadata)).or_default().push(metadata);
+            client.list_each(collection, query, note).await.ok()?;
+            Some(by_name)
+        };
+        Some(self.by_name.get_or_init(list).await.as_ref()?.get(name).cloned().unwrap_or_default())
+    }
 }
 
 impl Listings {
     /// The release's revisions, from a list that was asked for after `since`. `None` if that failed.
-    pub(in crate::chart) async fn revisions(
-        &self,
-        client: &Client,
-        place: &Place,
-        since: Instant,
-    ) -> Option<Vec<Metadata>> {
-        let collection = place.collection().ok()?;
-        let list = async || {
-            let mut by_release = HashMap::<_, Vec<_>>::new();
-            let note = |Item { metadata, .. }| {
-                by_release.entry(metadata.labels.get("name").cloned().unwrap_or_default()).or_default().push(metadata);
-            };
-            client.list_each(&collection, &Query::labelled("owner=helm").cached(), note).await.ok()?;
-            Some(by_release)
-        };
-        let listing = self.after(since, &collection);
-        Some(listing.by_release.get_or_init(list).await.as_ref()?.get(&place.id.name).cloned().unwrap_or_default())
+    pub(super) async fn revisions(&self, client: &Client, place: &Place, since: Instant) -> Option<Vec<Metadata>> {
+        let (collection, query) = (place.collection().ok()?, Query::labelled("owner=helm").cached());
+        let release = |metadata: &Metadata| metadata.labels.get("name").cloned().unwrap_or_default();
+        self.after(since, &collection).find(&place.id.name, client, &collection, &query, release).await
+    }
+
+    /// Whether the HelmChart is known to have had no HelmChartConfig at some time after `since`.
+    pub(super) async fn lacks_config(&self, client: &Client, owner: &Owner, since: Instant) -> bool {
+        let Ok(collection) = config_kind().within(&owner.namespace) else { return false };
+        let (listing, name) = (self.after(since, &collection), |metadata: &Metadata| metadata.name.clone());
+        let found = listing.find(&owner.name, client, &collection, &Query::default(), name).await;
+        found.is_some_and(|found| found.is_empty())
     }
 
     fn after(&self, since: Instant, collection: &Path) -> Arc<Listing> {
@@ -52,7 +69,7 @@ impl Listings {
             return listing.clone();
         }
         let asked_at = Instant::now();
-        let listing = Arc::new(Listing { asked_at, by_release: OnceCell::new() });
+        let listing = Arc::new(Listing { asked_at, by_name: OnceCell::new() });
         latest.insert(collection.clone(), listing.clone());
         let (listings, collection) = (self.clone(), collection.clone());
         tokio::spawn(sleep(KEPT_FOR).map(move |()| listings.forget(&collection, asked_at)));
