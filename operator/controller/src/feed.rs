@@ -73,18 +73,24 @@ impl Feed<'_> {
     }
 
     fn query(&self) -> Query {
-        match self.topic.role {
+        let query = match self.topic.role {
             Role::Object if self.is_of_jobs() => Query::labelled(OWNER).whole(),
-            // Older servers would read all of these from etcd, Helm's history included, which takes seconds. A list
-            // that is behind only causes a needless look, and the watch goes on from where it stood.
-            Role::Object if self.topic.group.is_empty() && ["Secret", "ConfigMap"].contains(&&*self.topic.kind) => {
-                Query::labelled(OWNER).cached()
-            }
-            // Whoever needs the watch is reading its objects itself, so the first list is only a place to start from.
-            Role::Object if self.is_first => Query::labelled(OWNER).cached(),
             Role::Object => Query::labelled(OWNER),
             Role::Input if self.is_input(HELM_GROUP, "HelmChart") => Query::labelled(&self.context.settings.selector),
             Role::Input => Query::default(),
+        };
+        if self.lists_from_cache() { query.cached() } else { query }
+    }
+
+    /// A list that is behind only causes a needless look, and the watch goes on from where it stood. At the start,
+    /// each pass reads its own objects anyway.
+    fn lists_from_cache(&self) -> bool {
+        // Older servers would read all of these from etcd, Helm's history included, which takes seconds.
+        let is_bulky = self.topic.group.is_empty() && ["Secret", "ConfigMap"].contains(&&*self.topic.kind);
+        match self.topic.role {
+            Role::Object => is_bulky || (self.is_first && !self.is_of_jobs()),
+            // `--once` would end before the watch told of the rest.
+            Role::Input => self.is_first && self.is_input(HELM_GROUP, "HelmChart") && !self.context.settings.once,
         }
     }
 
