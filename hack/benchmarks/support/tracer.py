@@ -42,11 +42,13 @@ def functions_run(command: list[str], functions: list[int]) -> set[int]:
     mappings = Path(f"/proc/{pid}/maps").read_text().splitlines()
     base = next(int(line.partition("-")[0], 16) for line in mappings if line.endswith(command[0]))
     with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
-        code = os.pread(memory.fileno(), max(functions) + 1, base)
-        first, trapped = min(functions), bytearray(code)
+        # There may be a hole before the code, at which a read from the base would stop.
+        first = min(functions)
+        code = os.pread(memory.fileno(), max(functions) + 1 - first, base + first)
+        trapped = bytearray(code)
         for function in functions:
-            trapped[function] = BREAKPOINT
-        os.pwrite(memory.fileno(), trapped[first:], base + first)
+            trapped[function - first] = BREAKPOINT
+        os.pwrite(memory.fileno(), trapped, base + first)
         libc.ptrace(CONTINUE, pid, 0, 0)
         while True:
             thread, status = os.waitpid(-pid, ANY_THREAD)
@@ -58,7 +60,7 @@ def functions_run(command: list[str], functions: list[int]) -> set[int]:
             function = libc.ptrace(READ_REGISTER, thread, INSTRUCTION_POINTER, 0) - 1 - base
             # A thread that the end of the process has overtaken has no registers.
             if cause == signal.SIGTRAP and not is_new_thread and function > 0:
-                os.pwrite(memory.fileno(), code[function : function + 1], base + function)
+                os.pwrite(memory.fileno(), bytes([code[function - first]]), base + function)
                 libc.ptrace(WRITE_REGISTER, thread, INSTRUCTION_POINTER, base + function)
                 used.add(function)
             libc.ptrace(CONTINUE, thread, 0, 0 if cause in (signal.SIGTRAP, signal.SIGSTOP) else cause)
