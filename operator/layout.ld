@@ -56,7 +56,7 @@ SECTIONS { .text.used : {
 *libc.a:socket.o(.text .text.*)
 *libc.a:socketpair.o(.text .text.*)
 *libc.a:stat64.o(.text .text.*)
-*libc.a:strncmp-evex.o(.text .text.*)
+*libc.a:strncmp-avx2.o(.text .text.*)
 *libc.a:tcgetattr.o(.text .text.*)
 *libc.a:thread-freeres.o(.text .text.*)
 *libc.a:writev.o(.text .text.*)
@@ -79,6 +79,7 @@ SECTIONS { .text.used : {
 .text._RNvMs0_NtNtCsj*
 .text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std3sys6thread4unixNtB5_6Thread3*
 .text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker10disconnect.*
+.text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker10unregister.*
 .text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker6notify.*
 .text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker8register.*
 .text._RNvMs0_NtNtNtNtCsjrHSEGnQ3l9_3std2*
@@ -153,13 +154,12 @@ SECTIONS { .text.used : {
 .text._ZN101_$LT$t*
 .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4f*
 .text._ZN102_$LT$f*
-.text._ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4f*
+.text._ZN103_$LT$a*
 .text._ZN103_$LT$tracing_subscriber..f*
 .text._ZN104_$LT$aws_lc_rs..rsa..signature..RsaParameters$u20$as$u20$aws_lc_rs..signature..VerificationAlgorithm$GT$10*
 .text._ZN104_$LT$core..iter..a*
 .text._ZN104_$LT$f*
 .text._ZN104_$LT$hy*
-.text._ZN104_$LT$tok*
 .text._ZN104_$LT$tracing_subscriber..registry..sharded..Registry$u20$as$u20$tracing_core..subscriber..Subscriber$GT$12*
 .text._ZN105_$LT$hy*
 .text._ZN105_$LT$regex_automata..meta..strategy..Pre$LT$P$GT$$u20$as$u20$regex_automata..meta..strategy..Strategy$GT$14*
@@ -197,7 +197,7 @@ SECTIONS { .text.used : {
 .text._ZN10serde_json2de21Deserializer$LT$R$GT$3*
 .text._ZN10serde_json2de21Deserializer$LT$R$GT$7*
 .text._ZN10serde_json3m*
-.text._ZN10serde_json3raw8*
+.text._ZN10serde_json3r*
 .text._ZN10serde_json3ser1*
 .text._ZN10serde_json4read1*
 .text._ZN10serde_json4read6*
@@ -437,6 +437,7 @@ SECTIONS { .text.used : {
 .text._ZN17becket_controller5chart6v*
 .text._ZN17becket_controller5chart7R*
 .text._ZN17becket_controller5chart7history1*
+.text._ZN17becket_controller5chart7history4*
 .text._ZN17becket_controller5chart7history56*
 .text._ZN17becket_controller5chart7history5Entry13*
 .text._ZN17becket_controller5chart7history5Entry2*
@@ -444,11 +445,13 @@ SECTIONS { .text.used : {
 .text._ZN17becket_controller5chart7history7History6f*
 .text._ZN17becket_controller5chart7history7History6n*
 .text._ZN17becket_controller5chart7history7History7*
-.text._ZN17becket_controller5chart7history8document7*
+.text._ZN17becket_controller5chart7history8document7Payload1*
+.text._ZN17becket_controller5chart7history8document7Payload6*
 .text._ZN17becket_controller5chart7history8document8Document3g*
 .text._ZN17becket_controller5chart7storage51_$LT$impl$u20$becket_controller..chart..Release$GT$7*
 .text._ZN17becket_controller5chart7storage51_$LT$impl$u20$becket_controller..chart..Release$GT$8*
 .text._ZN17becket_controller5chart8adoption11s*
+.text._ZN17becket_controller5chart8l*
 .text._ZN17becket_controller5chart9outsiders51_$LT$impl$u20$becket_controller..chart..Release$GT$1*
 .text._ZN17becket_controller5chart9outsiders51_$LT$impl$u20$becket_controller..chart..Release$GT$5*
 .text._ZN17becket_controller5chart9r*
@@ -520,7 +523,7 @@ SECTIONS { .text.used : {
 .text._ZN3std11collections4hash3set1*
 .text._ZN3std2io16*
 .text._ZN3std2io5W*
-.text._ZN3std3sys1*
+.text._ZN3std3sys12thread_local6native5*
 .text._ZN3std4sync4mpmc1*
 .text._ZN3std4sync4mpmc4list13*
 .text._ZN3std4sync4mpmc4list16*
@@ -561,7 +564,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr103drop_in_place$LT$core..o*
 .text._ZN4core3ptr103drop_in_place$LT$tokio..s*
 .text._ZN4core3ptr104drop_in_place$LT$$LP$a*
-.text._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$t*
+.text._ZN4core3ptr105drop_in_place$LT$becket_controller..chart..l*
 .text._ZN4core3ptr105drop_in_place$LT$core..result..Result$LT$w*
 .text._ZN4core3ptr105drop_in_place$LT$h*
 .text._ZN4core3ptr105drop_in_place$LT$st*
@@ -577,26 +580,23 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr108drop_in_place$LT$$L*
 .text._ZN4core3ptr108drop_in_place$LT$alloc..c*
 .text._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..s*
+.text._ZN4core3ptr108drop_in_place$LT$becket_*
 .text._ZN4core3ptr108drop_in_place$LT$core..o*
 .text._ZN4core3ptr108drop_in_place$LT$r*
 .text._ZN4core3ptr108drop_in_place$LT$std..sync..p*
 .text._ZN4core3ptr109drop_in_place$LT$$u5b$alloc..b*
-.text._ZN4core3ptr109drop_in_place$LT$alloc..c*
+.text._ZN4core3ptr109drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$s*
 .text._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$$LP$b*
 .text._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$h*
 .text._ZN4core3ptr109drop_in_place$LT$core..o*
 .text._ZN4core3ptr109drop_in_place$LT$t*
 .text._ZN4core3ptr110drop_in_place$LT$$*
-.text._ZN4core3ptr110drop_in_place$LT$b*
-.text._ZN4core3ptr111drop_in_place$LT$a*
+.text._ZN4core3ptr111drop_in_place$LT$alloc..v*
 .text._ZN4core3ptr1128*
 .text._ZN4core3ptr112drop_in_place$LT$t*
 .text._ZN4core3ptr1134*
-.text._ZN4core3ptr113drop_in_place$LT$$LP$r*
-.text._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$a*
 .text._ZN4core3ptr114drop_in_place$LT$$u5b$$*
-.text._ZN4core3ptr114drop_in_place$LT$a*
-.text._ZN4core3ptr114drop_in_place$LT$becket_*
+.text._ZN4core3ptr114drop_in_place$LT$alloc..b*
 .text._ZN4core3ptr114drop_in_place$LT$core..option..Option$LT$f*
 .text._ZN4core3ptr114drop_in_place$LT$tok*
 .text._ZN4core3ptr115drop_in_place$LT$h*
@@ -642,11 +642,9 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr132drop_in_place$LT$alloc..collections..v*
 .text._ZN4core3ptr132drop_in_place$LT$core..p*
 .text._ZN4core3ptr133drop_in_place$LT$t*
-.text._ZN4core3ptr134drop_in_place$LT$$*
 .text._ZN4core3ptr135*
 .text._ZN4core3ptr137drop_in_place$LT$$*
 .text._ZN4core3ptr137drop_in_place$LT$core..o*
-.text._ZN4core3ptr137drop_in_place$LT$r*
 .text._ZN4core3ptr137drop_in_place$LT$tokio..r*
 .text._ZN4core3ptr1381*
 .text._ZN4core3ptr138drop_in_place$LT$$*
@@ -687,21 +685,21 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr154drop_in_place$LT$becket_controller..chart..d*
 .text._ZN4core3ptr154drop_in_place$LT$becket_controller..keeper..r*
 .text._ZN4core3ptr155drop_in_place$LT$alloc..v*
-.text._ZN4core3ptr155drop_in_place$LT$becket_controller..chart..o*
+.text._ZN4core3ptr155drop_in_place$LT$becket_controller..c*
 .text._ZN4core3ptr155drop_in_place$LT$t*
 .text._ZN4core3ptr156drop_in_place$LT$$u5b$futures_channel..oneshot..Sender$LT$hyper_util..client..legacy..client..PoolClient$LT$k*
 .text._ZN4core3ptr156drop_in_place$LT$tokio..t*
 .text._ZN4core3ptr157drop_in_place$LT$alloc..vec..Vec$LT$c*
 .text._ZN4core3ptr157drop_in_place$LT$core..option..Option$LT$a*
 .text._ZN4core3ptr159drop_in_place$LT$s*
+.text._ZN4core3ptr161drop_in_place$LT$core..option..Option$LT$$*
 .text._ZN4core3ptr161drop_in_place$LT$core..p*
-.text._ZN4core3ptr161drop_in_place$LT$t*
 .text._ZN4core3ptr163drop_in_place$LT$b*
 .text._ZN4core3ptr164drop_in_place$LT$l*
 .text._ZN4core3ptr169drop_in_place$LT$core..o*
 .text._ZN4core3ptr170drop_in_place$LT$tokio_*
 .text._ZN4core3ptr1722*
-.text._ZN4core3ptr172drop_in_place$LT$b*
+.text._ZN4core3ptr172drop_in_place$LT$becket.*
 .text._ZN4core3ptr173drop_in_place$LT$to*
 .text._ZN4core3ptr175drop_in_place$LT$alloc..b*
 .text._ZN4core3ptr175drop_in_place$LT$alloc..vec..Vec$LT$hyper_util..client..legacy..pool..Idle$LT$hyper_util..client..legacy..client..PoolClient$LT$k*
@@ -709,11 +707,9 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr176drop_in_place$LT$$*
 .text._ZN4core3ptr1810*
 .text._ZN4core3ptr181drop_in_place$LT$c*
-.text._ZN4core3ptr183drop_in_place$LT$becket_controller..c*
 .text._ZN4core3ptr183drop_in_place$LT$h*
 .text._ZN4core3ptr184drop_in_place$LT$a*
-.text._ZN4core3ptr184drop_in_place$LT$becket_cl*
-.text._ZN4core3ptr184drop_in_place$LT$f*
+.text._ZN4core3ptr184drop_in_place$LT$b*
 .text._ZN4core3ptr1868*
 .text._ZN4core3ptr187drop_in_place$LT$hyper..client..dispatch..Sender$LT$http..request..Request$LT$k*
 .text._ZN4core3ptr189drop_in_place$LT$core..result..Result$LT$a*
@@ -729,7 +725,6 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr203drop_in_place$LT$futures_util..stream..futures_ordered..FuturesOrdered$LT$becket_controller..keeper..o*
 .text._ZN4core3ptr203drop_in_place$LT$t*
 .text._ZN4core3ptr204drop_in_place$LT$$*
-.text._ZN4core3ptr206drop_in_place$LT$tok*
 .text._ZN4core3ptr207*
 .text._ZN4core3ptr211drop_in_place$LT$t*
 .text._ZN4core3ptr213drop_in_place$LT$$*
@@ -738,7 +733,6 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr216drop_in_place$LT$tokio.*
 .text._ZN4core3ptr218drop_in_place$LT$becket_controller..context..in_parallel$LT$becket_controller..keeper..o*
 .text._ZN4core3ptr218drop_in_place$LT$t*
-.text._ZN4core3ptr220drop_in_place$LT$t*
 .text._ZN4core3ptr223drop_in_place$LT$$LT$h*
 .text._ZN4core3ptr223drop_in_place$LT$t*
 .text._ZN4core3ptr224drop_in_place$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$k*
@@ -748,6 +742,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr228drop_in_place$LT$hyper_util..client..legacy..pool..Connecting$LT$hyper_util..client..legacy..client..PoolClient$LT$k*
 .text._ZN4core3ptr228drop_in_place$LT$s*
 .text._ZN4core3ptr230drop_in_place$LT$c*
+.text._ZN4core3ptr232drop_in_place$LT$a*
 .text._ZN4core3ptr2340*
 .text._ZN4core3ptr236drop_in_place$LT$a*
 .text._ZN4core3ptr239drop_in_place$LT$$LP$b*
@@ -765,8 +760,6 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr259drop_in_place$LT$b*
 .text._ZN4core3ptr259drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$http..response..Response$LT$hyper..body..incoming..Incoming$GT$$C$hyper..client..dispatch..TrySendError$LT$http..request..Request$LT$k*
 .text._ZN4core3ptr260drop_in_place$LT$futures_util..stream..futures_unordered..task..Task$LT$futures_util..stream..futures_ordered..OrderWrapper$LT$becket_controller..keeper..o*
-.text._ZN4core3ptr260drop_in_place$LT$h*
-.text._ZN4core3ptr260drop_in_place$LT$t*
 .text._ZN4core3ptr262drop_in_place$LT$$*
 .text._ZN4core3ptr263drop_in_place$LT$b*
 .text._ZN4core3ptr266drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$hyper_util..client..legacy..pool..PoolInner$LT$hyper_util..client..legacy..client..PoolClient$LT$k*
@@ -778,23 +771,24 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr283drop_in_place$LT$t*
 .text._ZN4core3ptr285drop_in_place$LT$futures_util..stream..futures_unordered..ready_to_run_queue..ReadyToRunQueue$LT$futures_util..stream..futures_ordered..OrderWrapper$LT$becket_controller..keeper..o*
 .text._ZN4core3ptr288drop_in_place$LT$h*
+.text._ZN4core3ptr289drop_in_place$LT$b*
 .text._ZN4core3ptr289drop_in_place$LT$core..option..Option$LT$$LP$http..request..Request$LT$k*
 .text._ZN4core3ptr290drop_in_place$LT$h*
 .text._ZN4core3ptr290drop_in_place$LT$t*
-.text._ZN4core3ptr292*
-.text._ZN4core3ptr293drop_in_place$LT$becket_controller..r*
+.text._ZN4core3ptr292drop_in_place$LT$h*
+.text._ZN4core3ptr293*
 .text._ZN4core3ptr294drop_in_place$LT$h*
 .text._ZN4core3ptr296*
 .text._ZN4core3ptr297*
 .text._ZN4core3ptr299drop_in_place$LT$becket_cl*
 .text._ZN4core3ptr301drop_in_place$LT$b*
-.text._ZN4core3ptr301drop_in_place$LT$t*
 .text._ZN4core3ptr304*
 .text._ZN4core3ptr310drop_in_place$LT$c*
 .text._ZN4core3ptr310drop_in_place$LT$h*
 .text._ZN4core3ptr316drop_in_place$LT$a*
 .text._ZN4core3ptr321*
 .text._ZN4core3ptr323*
+.text._ZN4core3ptr327drop_in_place$LT$becket_cluster..stream..$LT$impl$u20$becket_cluster..client..Client$GT$..list_each$LT$s*
 .text._ZN4core3ptr32d*
 .text._ZN4core3ptr339drop_in_place$LT$b*
 .text._ZN4core3ptr346drop_in_place$LT$h*
@@ -859,14 +853,12 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr50drop_in_place$LT$rustls_*
 .text._ZN4core3ptr50drop_in_place$LT$s*
 .text._ZN4core3ptr50drop_in_place$LT$to*
-.text._ZN4core3ptr515*
 .text._ZN4core3ptr51drop_in_place$LT$becket.*
 .text._ZN4core3ptr51drop_in_place$LT$becket_cl*
 .text._ZN4core3ptr51drop_in_place$LT$i*
 .text._ZN4core3ptr51drop_in_place$LT$rustls..h*
 .text._ZN4core3ptr51drop_in_place$LT$rustls..v*
 .text._ZN4core3ptr51drop_in_place$LT$s*
-.text._ZN4core3ptr51drop_in_place$LT$t*
 .text._ZN4core3ptr522*
 .text._ZN4core3ptr524*
 .text._ZN4core3ptr527*
@@ -880,7 +872,6 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr52drop_in_place$LT$indicatif..sty*
 .text._ZN4core3ptr52drop_in_place$LT$k*
 .text._ZN4core3ptr52drop_in_place$LT$n*
-.text._ZN4core3ptr52drop_in_place$LT$tokio..r*
 .text._ZN4core3ptr533*
 .text._ZN4core3ptr53drop_in_place$LT$a*
 .text._ZN4core3ptr53drop_in_place$LT$becket_cluster..d*
@@ -901,12 +892,10 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr54drop_in_place$LT$hy*
 .text._ZN4core3ptr54drop_in_place$LT$r*
 .text._ZN4core3ptr54drop_in_place$LT$t*
-.text._ZN4core3ptr556*
 .text._ZN4core3ptr55drop_in_place$LT$becket_cl*
 .text._ZN4core3ptr55drop_in_place$LT$becket_directory..s*
 .text._ZN4core3ptr55drop_in_place$LT$becket_plan..s*
-.text._ZN4core3ptr55drop_in_place$LT$ru*
-.text._ZN4core3ptr55drop_in_place$LT$tok*
+.text._ZN4core3ptr55drop_in_place$LT$tokio..n*
 .text._ZN4core3ptr56drop_in_place$LT$$u5b$becket_p*
 .text._ZN4core3ptr56drop_in_place$LT$becket_a*
 .text._ZN4core3ptr56drop_in_place$LT$becket_cl*
@@ -929,7 +918,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr58drop_in_place$LT$becket_co*
 .text._ZN4core3ptr58drop_in_place$LT$rustls..m*
 .text._ZN4core3ptr58drop_in_place$LT$s*
-.text._ZN4core3ptr58drop_in_place$LT$tok*
+.text._ZN4core3ptr58drop_in_place$LT$tokio..s*
 .text._ZN4core3ptr59drop_in_place$LT$$*
 .text._ZN4core3ptr59drop_in_place$LT$becket_controller..c*
 .text._ZN4core3ptr60drop_in_place$LT$$u5b$a*
@@ -938,9 +927,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr60drop_in_place$LT$becket_controller..ca*
 .text._ZN4core3ptr60drop_in_place$LT$becket_controller..r*
 .text._ZN4core3ptr60drop_in_place$LT$se*
-.text._ZN4core3ptr60drop_in_place$LT$tok*
 .text._ZN4core3ptr61drop_in_place$LT$becket_controller..r*
-.text._ZN4core3ptr61drop_in_place$LT$rustls..client..h*
 .text._ZN4core3ptr61drop_in_place$LT$rustls..crypto..a*
 .text._ZN4core3ptr61drop_in_place$LT$s*
 .text._ZN4core3ptr62drop_in_place$LT$$u5b$b*
@@ -974,14 +961,15 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr65drop_in_place$LT$becket_co*
 .text._ZN4core3ptr65drop_in_place$LT$kube_client..config..file_config..K*
 .text._ZN4core3ptr65drop_in_place$LT$rustls..crypto..aws_lc_rs..p*
-.text._ZN4core3ptr65drop_in_place$LT$t*
+.text._ZN4core3ptr65drop_in_place$LT$tokio..r*
+.text._ZN4core3ptr65drop_in_place$LT$tokio..sync..s*
+.text._ZN4core3ptr65drop_in_place$LT$tokio..sync..w*
 .text._ZN4core3ptr66drop_in_place$LT$$u5b$becket_c*
 .text._ZN4core3ptr66drop_in_place$LT$$u5b$g*
 .text._ZN4core3ptr66drop_in_place$LT$$u5b$serde_json..value..Value$u3b$$u20$2*
 .text._ZN4core3ptr66drop_in_place$LT$becket_co*
 .text._ZN4core3ptr66drop_in_place$LT$t*
 .text._ZN4core3ptr67drop_in_place$LT$$u5b$becket_d*
-.text._ZN4core3ptr67drop_in_place$LT$$u5b$t*
 .text._ZN4core3ptr67drop_in_place$LT$h*
 .text._ZN4core3ptr67drop_in_place$LT$k*
 .text._ZN4core3ptr67drop_in_place$LT$rustls..m*
@@ -1010,7 +998,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$becket_y*
 .text._ZN4core3ptr71drop_in_place$LT$b*
 .text._ZN4core3ptr71drop_in_place$LT$ht*
-.text._ZN4core3ptr72drop_in_place$LT$$u5b$r*
+.text._ZN4core3ptr72drop_in_place$LT$$u5b$rustls.*
 .text._ZN4core3ptr72drop_in_place$LT$$u5b$s*
 .text._ZN4core3ptr72drop_in_place$LT$alloc..vec..Vec$LT$alloc..v*
 .text._ZN4core3ptr72drop_in_place$LT$f*
@@ -1029,19 +1017,17 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$i*
 .text._ZN4core3ptr74drop_in_place$LT$rustls..crypto..aws_lc_rs..tls12..GcmMessageE*
 .text._ZN4core3ptr74drop_in_place$LT$rustls..msgs..handshake..N*
-.text._ZN4core3ptr74drop_in_place$LT$rustls..w*
-.text._ZN4core3ptr74drop_in_place$LT$t*
 .text._ZN4core3ptr75drop_in_place$LT$$*
 .text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..m*
-.text._ZN4core3ptr75drop_in_place$LT$rustls..c*
 .text._ZN4core3ptr75drop_in_place$LT$tokio..s*
+.text._ZN4core3ptr761*
 .text._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$becket_cluster..s*
 .text._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$becket_p*
 .text._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$r*
 .text._ZN4core3ptr76drop_in_place$LT$b*
-.text._ZN4core3ptr76drop_in_place$LT$t*
+.text._ZN4core3ptr76drop_in_place$LT$tokio..s*
 .text._ZN4core3ptr76drop_in_place$LT$z*
-.text._ZN4core3ptr77drop_in_place$LT$$u*
+.text._ZN4core3ptr77drop_in_place$LT$$u5b$k*
 .text._ZN4core3ptr77drop_in_place$LT$alloc..vec..Vec$LT$becket_co*
 .text._ZN4core3ptr78drop_in_place$LT$$u5b$k*
 .text._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$becket_cl*
@@ -1066,7 +1052,6 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$becket_cl*
 .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$becket_controller..c*
 .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$r*
-.text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$w*
 .text._ZN4core3ptr834*
 .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$b*
 .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$s*
@@ -1077,9 +1062,8 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr84drop_in_place$LT$c*
 .text._ZN4core3ptr84drop_in_place$LT$http_*
 .text._ZN4core3ptr84drop_in_place$LT$hyper.*
+.text._ZN4core3ptr85drop_in_place$LT$$u*
 .text._ZN4core3ptr85drop_in_place$LT$b*
-.text._ZN4core3ptr85drop_in_place$LT$f*
-.text._ZN4core3ptr86drop_in_place$LT$$u*
 .text._ZN4core3ptr86drop_in_place$LT$alloc..boxed..Box$LT$d*
 .text._ZN4core3ptr86drop_in_place$LT$alloc..boxed..Box$LT$p*
 .text._ZN4core3ptr86drop_in_place$LT$becket_cl*
@@ -1091,6 +1075,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr87drop_in_place$LT$becket_cluster..lease..Lease..cont*
 .text._ZN4core3ptr87drop_in_place$LT$becket_cluster..lease..Lease..r*
 .text._ZN4core3ptr87drop_in_place$LT$becket_controller..a*
+.text._ZN4core3ptr87drop_in_place$LT$becket_controller..c*
 .text._ZN4core3ptr87drop_in_place$LT$t*
 .text._ZN4core3ptr88drop_in_place$LT$$LP$b*
 .text._ZN4core3ptr88drop_in_place$LT$$LP$h*
@@ -1098,7 +1083,6 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr88drop_in_place$LT$becket_controller..l*
 .text._ZN4core3ptr88drop_in_place$LT$becket_controller..record..store..l*
 .text._ZN4core3ptr88drop_in_place$LT$core..option..Option$LT$s*
-.text._ZN4core3ptr88drop_in_place$LT$f*
 .text._ZN4core3ptr88drop_in_place$LT$se*
 .text._ZN4core3ptr89drop_in_place$LT$alloc..vec..Vec$LT$r*
 .text._ZN4core3ptr89drop_in_place$LT$becket_controller..c*
@@ -1126,7 +1110,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr93drop_in_place$LT$becket_controller..f*
 .text._ZN4core3ptr93drop_in_place$LT$core..option..Option$LT$k*
 .text._ZN4core3ptr93drop_in_place$LT$t*
-.text._ZN4core3ptr94drop_in_place$LT$$u*
+.text._ZN4core3ptr94drop_in_place$LT$$u5b$h*
 .text._ZN4core3ptr94drop_in_place$LT$becket_controller..ca*
 .text._ZN4core3ptr94drop_in_place$LT$becket_controller..p*
 .text._ZN4core3ptr94drop_in_place$LT$core..o*
@@ -1146,7 +1130,6 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr98drop_in_place$LT$becket_controller..chart..R*
 .text._ZN4core3ptr98drop_in_place$LT$becket_controller..chart..history..History..r*
 .text._ZN4core3ptr98drop_in_place$LT$t*
-.text._ZN4core3ptr99drop_in_place$LT$alloc..b*
 .text._ZN4core3ptr99drop_in_place$LT$alloc..vec..Vec$LT$a*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$12s*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$8*
@@ -1243,7 +1226,6 @@ SECTIONS { .text.used : {
 .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$12*
 .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$13*
 .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$14*
-.text._ZN5hyper5proto2h14conn5State11*
 .text._ZN5hyper5proto2h14conn5State14*
 .text._ZN5hyper5proto2h14conn5State5*
 .text._ZN5hyper5proto2h14role13*
@@ -1292,6 +1274,8 @@ SECTIONS { .text.used : {
 .text._ZN6becket3run7*
 .text._ZN6becket6d*
 .text._ZN6flate22gz4*
+.text._ZN6flate23zio4*
+.text._ZN6flate27deflate7*
 .text._ZN6notify5paths13a*
 .text._ZN6notify7inotify2*
 .text._ZN6notify7inotify9EventLoop14*
@@ -1417,7 +1401,6 @@ SECTIONS { .text.used : {
 .text._ZN84_$LT$rustls..crypto..aws_lc_rs..hash..Hash$u20$as$u20$rustls..crypto..hash..Hash$GT$5*
 .text._ZN84_$LT$rustls..crypto..aws_lc_rs..hash..Hash$u20$as$u20$rustls..crypto..hash..Hash$GT$9*
 .text._ZN84_$LT$rustls..verify..DigitallySignedStruct$u20$as$u20$rustls..msgs..codec..Codec$GT$4*
-.text._ZN84_$LT$serde_s*
 .text._ZN84_$LT$tow*
 .text._ZN85_$LT$h*
 .text._ZN85_$LT$rustls..m*
@@ -1816,7 +1799,6 @@ SECTIONS { .text.used : {
 .text.ec_GFp_nistp384_point_g*
 .text.ec_GFp_nistp384_point_mul_b*
 .text.en*
-.text.err_st*
 .text.ev*
 .text.fi*
 .text.fma
@@ -1880,7 +1862,7 @@ SECTIONS { .text.used : {
 .text.pkey_rsa_verify
 .text.pkey_rsa_verify17h*
 .text.pkey_x*
-.text.ra*
+.text.rand_b*
 .text.rsa_b*
 .text.sc*
 .text.sha25*
@@ -1888,7 +1870,7 @@ SECTIONS { .text.used : {
 .text.sha512_i*
 .text.sha512_u*
 .text.sk*
-.text.th*
+.text.thread_local_i*
 .text.ub*
 .text.unlikely._RINvMNtNtCsjrHSEGnQ3l9_3std4sync9once_lockINtB3_8OnceLockINtNtB5_14reentrant_lock13ReentrantLockINtNtCsgEmfK2I1SDS_4core4cell7RefCellINtNtNtNtB7_2io8buffered10linewriter10LineWriterNtNtB2e_5stdio9StdoutRawEEEE10initializeNCINvB2_11get_or_initNCNvB2V_7*
 .text.unlikely._RINvNvMs2_NtCslNYArtu3iFV_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalECsj*
@@ -1969,15 +1951,15 @@ SECTIONS { .text.used : {
 *libc.a:libc_sigaction.o(.text .text.*)
 *libc.a:madvise.o(.text .text.*)
 *libc.a:malloc.o(.text .text.*)
-*libc.a:memchr-evex.o(.text .text.*)
+*libc.a:memchr-avx2.o(.text .text.*)
 *libc.a:memchr.o(.text .text.*)
-*libc.a:memcmp-evex-movbe.o(.text .text.*)
+*libc.a:memcmp-avx2-movbe.o(.text .text.*)
 *libc.a:memcmp.o(.text .text.*)
 *libc.a:memcpy.o(.text .text.*)
-*libc.a:memmove-avx512-unaligned-erms.o(.text .text.*)
+*libc.a:memmove-avx-unaligned-erms.o(.text .text.*)
 *libc.a:memmove.o(.text .text.*)
 *libc.a:mempcpy.o(.text .text.*)
-*libc.a:memset-avx512-unaligned-erms.o(.text .text.*)
+*libc.a:memset-avx2-unaligned-erms.o(.text .text.*)
 *libc.a:memset.o(.text .text.*)
 *libc.a:mmap64.o(.text .text.*)
 *libc.a:mprotect.o(.text .text.*)
@@ -2005,7 +1987,7 @@ SECTIONS { .text.used : {
 *libc.a:pthread_rwlock_wrlock.o(.text .text.*)
 *libc.a:pthread_self.o(.text .text.*)
 *libc.a:pthread_setspecific.o(.text .text.*)
-*libc.a:rawmemchr-evex.o(.text .text.*)
+*libc.a:rawmemchr-avx2.o(.text .text.*)
 *libc.a:rawmemchr.o(.text .text.*)
 *libc.a:read.o(.text .text.*)
 *libc.a:read_nocancel.o(.text .text.*)
@@ -2019,13 +2001,14 @@ SECTIONS { .text.used : {
 *libc.a:stpcpy.o(.text .text.*)
 *libc.a:strcasecmp.o(.text .text.*)
 *libc.a:strcasecmp_l.o(.text .text.*)
+*libc.a:strchr-avx2.o(.text .text.*)
 *libc.a:strchr.o(.text .text.*)
 *libc.a:strchrnul.o(.text .text.*)
-*libc.a:strcmp-evex.o(.text .text.*)
+*libc.a:strcmp-avx2.o(.text .text.*)
 *libc.a:strcmp.o(.text .text.*)
 *libc.a:strcpy.o(.text .text.*)
 *libc.a:strcspn.o(.text .text.*)
-*libc.a:strlen-evex.o(.text .text.*)
+*libc.a:strlen-avx2.o(.text .text.*)
 *libc.a:strlen.o(.text .text.*)
 *libc.a:strncase.o(.text .text.*)
 *libc.a:strncase_l.o(.text .text.*)
@@ -2034,10 +2017,9 @@ SECTIONS { .text.used : {
 *libc.a:strnlen.o(.text .text.*)
 *libc.a:strops.o(.text .text.*)
 *libc.a:strpbrk.o(.text .text.*)
-*libc.a:strrchr-evex.o(.text .text.*)
+*libc.a:strrchr-avx2.o(.text .text.*)
 *libc.a:strrchr.o(.text .text.*)
 *libc.a:strspn.o(.text .text.*)
-*libc.a:strstr-avx512.o(.text .text.*)
 *libc.a:strstr.o(.text .text.*)
 *libc.a:strtoul.o(.text .text.*)
 *libc.a:strtoul_l.o(.text .text.*)
@@ -2146,6 +2128,7 @@ SECTIONS { .text.used : {
 .text._ZN12clap_builder7builder7command7Command4*
 .text._ZN12clap_builder7builder7command7Command9*
 .text._ZN12clap_builder7mkeymap7MKeyMap4*
+.text._ZN136_$LT$al*
 .text._ZN13becket_semver7*
 .text._ZN142_$LT$a*
 .text._ZN17becket_gotemplate5value3map3Map3ne*
@@ -2439,7 +2422,6 @@ SECTIONS { .text.used : {
 .text._ZN12clap_builder7builder3arg3Arg14c*
 .text._ZN12clap_builder7m*
 .text._ZN131_$LT$co*
-.text._ZN136_$LT$al*
 .text._ZN13becket_se*
 .text._ZN147*
 .text._ZN17becket_gotemplate4exec1*
@@ -2930,6 +2912,7 @@ SECTIONS { .text.used : {
 .text.aws_lc_0_48_0_CBB_i*
 .text.aws_lc_0_48_0_CBS_get_asn1_u*
 .text.aws_lc_0_48_0_CBS_i*
+.text.aws_lc_0_48_0_CT*
 .text.aws_lc_0_48_0_ERR_c*
 .text.aws_lc_0_48_0_EVP_DigestS*
 .text.aws_lc_0_48_0_EVP_PKEY_CTX_set_rsa_keygen_b*
@@ -2937,7 +2920,6 @@ SECTIONS { .text.used : {
 .text.aws_lc_0_48_0_EVP_PKEY_i*
 .text.aws_lc_0_48_0_EVP_PKEY_si*
 .text.aws_lc_0_48_0_EVP_ma*
-.text.aws_lc_0_48_0_RSAZ_m*
 .text.aws_lc_0_48_0_RSA_generate_key_e*
 .text.aws_lc_0_48_0_RSA_get*
 .text.aws_lc_0_48_0_RSA_m*
@@ -2967,36 +2949,34 @@ SECTIONS { .text.used : {
 .text.bn_r*
 .text.bn_su*
 .text.cb*
-.text.fr*
+.text.err_st*
+.text.fre*
 .text.generate_p*
 .text.int_r*
 .text.mi_bbitmap_c*
 .text.mi_bc*
 .text.pkey_rsa_k*
 .text.pkey_rsa_s*
+.text.ra*
 .text.rsa_priv_e*
 .text.rsa_pub_e*
-.text.to*
+.text.th*
 .text.unlikely._RNvMs_NtNtNtCsjrHSEGnQ3l9_3std2io8buffered9bufwriterINtB4_9BufWriterNtNtB8_5stdio9StdoutRawE14*
 .text.unlikely._RNvNtNtCsjrHSEGnQ3l9_3std6thread7*
 .text.unlikely._ZN10serde_json4read2*
 .text.unlikely._ZN4core4*
 .text.unlikely._ZN4sha1*
 )
-*libc.a:clock_nanosleep.o(.text .text.*)
 *libc.a:futimens.o(.text .text.*)
 *libc.a:getsysstats.o(.text .text.*)
 *libc.a:mkdir.o(.text .text.*)
-*libc.a:nanosleep.o(.text .text.*)
 *libc.a:pthread_join.o(.text .text.*)
 *libc.a:pthread_join_common.o(.text .text.*)
-*libc.a:sleep.o(.text .text.*)
 *libc.a:utimensat.o(.text .text.*)
 *(
 .text._RINvNtNtCsgEmfK2I1SDS_4core3fmt5float32float_to_decimal_common_shortestd*
 .text._RNCNvNv*
 .text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std3*
-.text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker10unregister.*
 .text._RNvMs2_NtNtCsgEmfK2I1SDS_4core3f*
 .text._RNvMs4_NtNtCsg*
 .text._RNvMsF*
@@ -3013,13 +2993,13 @@ SECTIONS { .text.used : {
 .text._RNvXsg_NtC*
 .text._RNvXsh_NtCsg*
 .text._RNvXst_NtNtCsgEmfK2I1SDS_4core3str7patternReNtB5_7Pattern15is_contained_in.6*
+.text._ZN104_$LT$tok*
 .text._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8*
 .text._ZN108_$LT$tow*
 .text._ZN109_$LT$al*
 .text._ZN109_$LT$hyper_r*
 .text._ZN10becket_api6reason1_83*
 .text._ZN10becket_api6s*
-.text._ZN10serde_json3r*
 .text._ZN10serde_json5e*
 .text._ZN11becket_plan5kinds10i*
 .text._ZN11becket_plan5kinds11*
@@ -3046,7 +3026,6 @@ SECTIONS { .text.used : {
 .text._ZN13becket_source7f*
 .text._ZN13becket_source7r*
 .text._ZN13becket_source8*
-.text._ZN14becket_cluster5verbs48_$LT$impl$u20$becket_cluster..client..Client$GT$12*
 .text._ZN14becket_cluster5verbs48_$LT$impl$u20$becket_cluster..client..Client$GT$6*
 .text._ZN14becket_cluster5verbs48_$LT$impl$u20$becket_cluster..client..Client$GT$9*
 .text._ZN14becket_cluster5write6Writer4*
@@ -3065,6 +3044,7 @@ SECTIONS { .text.used : {
 .text._ZN17becket_controller5chart5hooks51_$LT$impl$u20$becket_controller..chart..Release$GT$9*
 .text._ZN17becket_controller5chart5i*
 .text._ZN17becket_controller5chart5state9*
+.text._ZN17becket_controller5chart6l*
 .text._ZN17becket_controller5chart6render5*
 .text._ZN17becket_controller5chart6s*
 .text._ZN17becket_controller5chart7*
@@ -3099,28 +3079,36 @@ SECTIONS { .text.used : {
 .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$6*
 .text._ZN4core3ptr100drop_in_place$LT$alloc..vec..Vec$LT$$LP$a*
 .text._ZN4core3ptr100drop_in_place$LT$alloc..vec..Vec$LT$$LP$b*
+.text._ZN4core3ptr101drop_in_place$LT$becket_controller..chart..l*
 .text._ZN4core3ptr102drop_in_place$LT$becket_controller..r*
-.text._ZN4core3ptr103drop_in_place$LT$$L*
+.text._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$t*
 .text._ZN4core3ptr104drop_in_place$LT$core..result..Result$LT$s*
 .text._ZN4core3ptr106drop_in_place$LT$h*
 .text._ZN4core3ptr109drop_in_place$LT$$LP$becket_plan..k*
+.text._ZN4core3ptr109drop_in_place$LT$alloc..c*
 .text._ZN4core3ptr110drop_in_place$LT$alloc..vec..Vec$LT$$*
 .text._ZN4core3ptr110drop_in_place$LT$core..o*
 .text._ZN4core3ptr110drop_in_place$LT$h*
 .text._ZN4core3ptr110drop_in_place$LT$r*
+.text._ZN4core3ptr111drop_in_place$LT$a*
 .text._ZN4core3ptr111drop_in_place$LT$b*
+.text._ZN4core3ptr113drop_in_place$LT$$LP$r*
+.text._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$a*
 .text._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$h*
 .text._ZN4core3ptr114drop_in_place$LT$$*
+.text._ZN4core3ptr114drop_in_place$LT$a*
 .text._ZN4core3ptr114drop_in_place$LT$t*
 .text._ZN4core3ptr115drop_in_place$LT$alloc..v*
 .text._ZN4core3ptr115drop_in_place$LT$b*
 .text._ZN4core3ptr116drop_in_place$LT$b*
+.text._ZN4core3ptr118drop_in_place$LT$$LP$alloc..string..String$C$alloc..sync..W*
 .text._ZN4core3ptr119drop_in_place$LT$$u5b$$LP$becket_plan..k*
 .text._ZN4core3ptr119drop_in_place$LT$becket_s*
 .text._ZN4core3ptr119drop_in_place$LT$h*
 .text._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$core..p*
 .text._ZN4core3ptr1246*
 .text._ZN4core3ptr124drop_in_place$LT$t*
+.text._ZN4core3ptr125drop_in_place$LT$$*
 .text._ZN4core3ptr125drop_in_place$LT$a*
 .text._ZN4core3ptr1262*
 .text._ZN4core3ptr127drop_in_place$LT$a*
@@ -3133,7 +3121,9 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr132drop_in_place$LT$alloc..vec..Vec$LT$$LP$becket_plan..k*
 .text._ZN4core3ptr132drop_in_place$LT$h*
 .text._ZN4core3ptr134drop_in_place$LT$core..p*
+.text._ZN4core3ptr137drop_in_place$LT$r*
 .text._ZN4core3ptr139drop_in_place$LT$$LP$b*
+.text._ZN4core3ptr139drop_in_place$LT$s*
 .text._ZN4core3ptr140drop_in_place$LT$becket_controller..chart..i*
 .text._ZN4core3ptr140drop_in_place$LT$becket_controller..chart..s*
 .text._ZN4core3ptr140drop_in_place$LT$becket_controller..k*
@@ -3165,7 +3155,6 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr151drop_in_place$LT$becket_controller..chart..o*
 .text._ZN4core3ptr152drop_in_place$LT$$u5b$b*
 .text._ZN4core3ptr153drop_in_place$LT$becket_controller..chart..i*
-.text._ZN4core3ptr153drop_in_place$LT$becket_controller..chart..o*
 .text._ZN4core3ptr153drop_in_place$LT$becket_s*
 .text._ZN4core3ptr153drop_in_place$LT$c*
 .text._ZN4core3ptr153drop_in_place$LT$t*
@@ -3179,6 +3168,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr159drop_in_place$LT$becket_controller..r*
 .text._ZN4core3ptr160drop_in_place$LT$becket_controller..c*
 .text._ZN4core3ptr160drop_in_place$LT$hyper_util..client..legacy..connect..h*
+.text._ZN4core3ptr161drop_in_place$LT$t*
 .text._ZN4core3ptr162drop_in_place$LT$alloc..vec..Vec$LT$$LP$b*
 .text._ZN4core3ptr166drop_in_place$LT$h*
 .text._ZN4core3ptr168drop_in_place$LT$alloc..vec..Vec$LT$c*
@@ -3186,12 +3176,13 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr168drop_in_place$LT$h*
 .text._ZN4core3ptr169drop_in_place$LT$becket_controller..chart..i*
 .text._ZN4core3ptr171drop_in_place$LT$t*
+.text._ZN4core3ptr172drop_in_place$LT$b*
 .text._ZN4core3ptr174drop_in_place$LT$b*
+.text._ZN4core3ptr175drop_in_place$LT$f*
 .text._ZN4core3ptr175drop_in_place$LT$h*
 .text._ZN4core3ptr1765*
 .text._ZN4core3ptr177drop_in_place$LT$h*
-.text._ZN4core3ptr178drop_in_place$LT$b*
-.text._ZN4core3ptr178drop_in_place$LT$t*
+.text._ZN4core3ptr178drop_in_place$LT$becket_controller..p*
 .text._ZN4core3ptr179drop_in_place$LT$h*
 .text._ZN4core3ptr181drop_in_place$LT$hy*
 .text._ZN4core3ptr185drop_in_place$LT$t*
@@ -3229,6 +3220,8 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr258*
 .text._ZN4core3ptr259drop_in_place$LT$t*
 .text._ZN4core3ptr260drop_in_place$LT$f*
+.text._ZN4core3ptr260drop_in_place$LT$h*
+.text._ZN4core3ptr260drop_in_place$LT$t*
 .text._ZN4core3ptr262drop_in_place$LT$t*
 .text._ZN4core3ptr263drop_in_place$LT$t*
 .text._ZN4core3ptr264*
@@ -3242,7 +3235,7 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr285*
 .text._ZN4core3ptr289drop_in_place$LT$c*
 .text._ZN4core3ptr290drop_in_place$LT$f*
-.text._ZN4core3ptr293*
+.text._ZN4core3ptr292drop_in_place$LT$t*
 .text._ZN4core3ptr294*
 .text._ZN4core3ptr295drop_in_place$LT$b*
 .text._ZN4core3ptr303*
@@ -3251,13 +3244,14 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr310drop_in_place$LT$becket_controller..keeper..c*
 .text._ZN4core3ptr314*
 .text._ZN4core3ptr316*
-.text._ZN4core3ptr318drop_in_place$LT$t*
-.text._ZN4core3ptr319*
-.text._ZN4core3ptr322*
+.text._ZN4core3ptr317drop_in_place$LT$becket_controller..c*
+.text._ZN4core3ptr318*
+.text._ZN4core3ptr319drop_in_place$LT$t*
+.text._ZN4core3ptr322drop_in_place$LT$becket_controller..ch*
+.text._ZN4core3ptr322drop_in_place$LT$t*
 .text._ZN4core3ptr325*
 .text._ZN4core3ptr326drop_in_place$LT$c*
-.text._ZN4core3ptr338drop_in_place$LT$b*
-.text._ZN4core3ptr346drop_in_place$LT$$*
+.text._ZN4core3ptr333drop_in_place$LT$b*
 .text._ZN4core3ptr371*
 .text._ZN4core3ptr382*
 .text._ZN4core3ptr388*
@@ -3282,31 +3276,39 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr500*
 .text._ZN4core3ptr50drop_in_place$LT$re*
 .text._ZN4core3ptr513*
+.text._ZN4core3ptr515*
 .text._ZN4core3ptr51drop_in_place$LT$becket_source..index..S*
 .text._ZN4core3ptr51drop_in_place$LT$re*
+.text._ZN4core3ptr51drop_in_place$LT$t*
 .text._ZN4core3ptr52drop_in_place$LT$alloc..vec..Vec$LT$u*
 .text._ZN4core3ptr52drop_in_place$LT$becket_se*
 .text._ZN4core3ptr52drop_in_place$LT$becket_source..a*
 .text._ZN4core3ptr52drop_in_place$LT$becket_source..v*
 .text._ZN4core3ptr52drop_in_place$LT$hy*
 .text._ZN4core3ptr52drop_in_place$LT$req*
+.text._ZN4core3ptr52drop_in_place$LT$tokio..r*
 .text._ZN4core3ptr540*
 .text._ZN4core3ptr54drop_in_place$LT$$u5b$r*
 .text._ZN4core3ptr54drop_in_place$LT$becket_gotemplate..en*
 .text._ZN4core3ptr55drop_in_place$LT$req*
+.text._ZN4core3ptr55drop_in_place$LT$ru*
+.text._ZN4core3ptr55drop_in_place$LT$tok*
 .text._ZN4core3ptr57drop_in_place$LT$$*
 .text._ZN4core3ptr57drop_in_place$LT$n*
 .text._ZN4core3ptr57drop_in_place$LT$req*
 .text._ZN4core3ptr58drop_in_place$LT$$u5b$b*
 .text._ZN4core3ptr58drop_in_place$LT$becket_gotemplate..s*
+.text._ZN4core3ptr58drop_in_place$LT$tok*
 .text._ZN4core3ptr59drop_in_place$LT$req*
 .text._ZN4core3ptr59drop_in_place$LT$rustls..w*
 .text._ZN4core3ptr60drop_in_place$LT$becket_chart..r*
 .text._ZN4core3ptr60drop_in_place$LT$becket_controller..keeper..a*
 .text._ZN4core3ptr60drop_in_place$LT$becket_g*
 .text._ZN4core3ptr60drop_in_place$LT$req*
+.text._ZN4core3ptr60drop_in_place$LT$tok*
 .text._ZN4core3ptr60drop_in_place$LT$tow*
-.text._ZN4core3ptr61drop_in_place$LT$becket_controller..chart..s*
+.text._ZN4core3ptr61drop_in_place$LT$becket_controller..chart..l*
+.text._ZN4core3ptr61drop_in_place$LT$rustls..client..h*
 .text._ZN4core3ptr62drop_in_place$LT$becket_g*
 .text._ZN4core3ptr62drop_in_place$LT$req*
 .text._ZN4core3ptr63drop_in_place$LT$$u5b$becket_ch*
@@ -3314,6 +3316,8 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr64drop_in_place$LT$$u5b$becket_d*
 .text._ZN4core3ptr64drop_in_place$LT$becket_ch*
 .text._ZN4core3ptr64drop_in_place$LT$reqwest..async_impl..client..R*
+.text._ZN4core3ptr65drop_in_place$LT$to*
+.text._ZN4core3ptr67drop_in_place$LT$$u5b$t*
 .text._ZN4core3ptr67drop_in_place$LT$alloc..vec..Vec$LT$r*
 .text._ZN4core3ptr68drop_in_place$LT$becket_ch*
 .text._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$r*
@@ -3323,10 +3327,17 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr72drop_in_place$LT$$*
 .text._ZN4core3ptr72drop_in_place$LT$alloc..vec..Vec$LT$no*
 .text._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$becket_d*
+.text._ZN4core3ptr74drop_in_place$LT$rustls..w*
+.text._ZN4core3ptr74drop_in_place$LT$t*
 .text._ZN4core3ptr75drop_in_place$LT$b*
+.text._ZN4core3ptr75drop_in_place$LT$rustls..c*
+.text._ZN4core3ptr76drop_in_place$LT$t*
+.text._ZN4core3ptr77drop_in_place$LT$$u*
 .text._ZN4core3ptr77drop_in_place$LT$alloc..vec..Vec$LT$becket_d*
+.text._ZN4core3ptr77drop_in_place$LT$becket_*
 .text._ZN4core3ptr78drop_in_place$LT$becket_*
 .text._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$becket_co*
+.text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$w*
 .text._ZN4core3ptr82drop_in_place$LT$becket_source..c*
 .text._ZN4core3ptr82drop_in_place$LT$becket_source..d*
 .text._ZN4core3ptr82drop_in_place$LT$becket_source..f*
@@ -3337,17 +3348,21 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr83drop_in_place$LT$core..i*
 .text._ZN4core3ptr84drop_in_place$LT$becket_s*
 .text._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$becket_c*
+.text._ZN4core3ptr85drop_in_place$LT$f*
+.text._ZN4core3ptr86drop_in_place$LT$$u*
 .text._ZN4core3ptr87drop_in_place$LT$alloc..boxed..Box$LT$b*
 .text._ZN4core3ptr87drop_in_place$LT$b*
 .text._ZN4core3ptr88drop_in_place$LT$$LP$a*
 .text._ZN4core3ptr88drop_in_place$LT$becket_s*
 .text._ZN4core3ptr88drop_in_place$LT$c*
+.text._ZN4core3ptr88drop_in_place$LT$f*
 .text._ZN4core3ptr88drop_in_place$LT$h*
 .text._ZN4core3ptr90drop_in_place$LT$becket_co*
 .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$a*
 .text._ZN4core3ptr91drop_in_place$LT$becket_c*
 .text._ZN4core3ptr92drop_in_place$LT$b*
 .text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$a*
+.text._ZN4core3ptr94drop_in_place$LT$$u*
 .text._ZN4core3ptr94drop_in_place$LT$h*
 .text._ZN4core3ptr95drop_in_place$LT$becket_controller..f*
 .text._ZN4core3ptr95drop_in_place$LT$becket_controller..p*
@@ -3356,10 +3371,12 @@ SECTIONS { .text.used : {
 .text._ZN4core3ptr96drop_in_place$LT$core..r*
 .text._ZN4core3ptr97drop_in_place$LT$$u*
 .text._ZN4core3ptr97drop_in_place$LT$f*
+.text._ZN4core3ptr98drop_in_place$LT$alloc..vec..Vec$LT$$LP$u*
 .text._ZN4core3ptr98drop_in_place$LT$becket_controller..chart..h*
 .text._ZN4core3ptr98drop_in_place$LT$becket_s*
 .text._ZN4core3ptr98drop_in_place$LT$core..result..Result$LT$n*
 .text._ZN4core3ptr99drop_in_place$LT$$*
+.text._ZN4core3ptr99drop_in_place$LT$alloc..b*
 .text._ZN4core3ptr99drop_in_place$LT$becket_controller..chart..history..History..w*
 .text._ZN4core4iter6traits8iterator8Iterator9*
 .text._ZN4core6option15Option$LT$T$GT$3m*
@@ -3369,13 +3386,16 @@ SECTIONS { .text.used : {
 .text._ZN4jiff3fmt6*
 .text._ZN4jiff3fmt8temporal1*
 .text._ZN58_$LT$$*
+.text._ZN5alloc11collections5*
 .text._ZN5hyper2rt5timer5T*
 .text._ZN5hyper5error5Error4*
+.text._ZN5hyper5proto2h14conn5State11*
 .text._ZN63_$LT$$*
 .text._ZN64_$LT$becket_p*
 .text._ZN66_$LT$be*
 .text._ZN66_$LT$re*
 .text._ZN66_$LT$z*
+.text._ZN67_$LT$f*
 .text._ZN6f*
 .text._ZN6notify5p*
 .text._ZN6notify7inotify18*
@@ -3401,9 +3421,11 @@ SECTIONS { .text.used : {
 .text._ZN7zlib_rs7deflate9algorithm3*
 .text._ZN7zlib_rs7deflate9algorithm4f*
 .text._ZN7zlib_rs7deflate9algorithm5*
+.text._ZN7zlib_rs7deflate9algorithm6m*
 .text._ZN7zlib_rs7deflate9g*
 .text._ZN7zlib_rs7deflate9s*
 .text._ZN82_$LT$ino*
+.text._ZN84_$LT$serde_s*
 .text._ZN85_$LT$b*
 .text._ZN87_$LT$h*
 .text._ZN88_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Write$GT$10poll_f*
@@ -3415,12 +3437,11 @@ SECTIONS { .text.used : {
 .text._ZN93_$LT$ht*
 .text._ZN95_$LT$a*
 .text._ZN95_$LT$ht*
-.text._ZN96_$LT$t*
+.text._ZN96_$LT$tokio..r*
 .text._ZN97_$LT$u*
 .text._ZN99_$LT$ht*
 .text._ZN99_$LT$re*
-.text._mi_page_r*
-.text._mi_prim_r*
+.text._ZN9crc32fast11specialized9pclmulqdq14*
 .text.mi_c*
 .text.unlikely._ZN10serde_json5v*
 .text.unlikely._ZN5hyper6*
