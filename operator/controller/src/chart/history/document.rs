@@ -77,15 +77,13 @@ impl Payload {
 
     /// The same revision with another status. One that is damaged stays as it is.
     pub fn restated(self, status: &str, description: Option<&str>) -> Self {
-        let (head, mut document) = match self.split() {
-            Some((head, rest)) => (Some(head), rest),
-            None => match self.decode() {
-                Some(whole) => (None, whole),
-                None => return self,
-            },
-        };
-        document.set_status(status, description);
-        head.map_or_else(|| document.encode(Compression::new(2)), |head| document.encode_after(&head)).tightened()
+        if let Some((head, mut rest)) = self.split() {
+            rest.set_status(status, description);
+            return rest.encode_after(&head).tightened();
+        }
+        let Some(mut whole) = self.decode() else { return self };
+        whole.set_status(status, description);
+        whole.encode(Compression::new(2)).tightened()
     }
 
     /// The chart and the other fields, if becket wrote them.
