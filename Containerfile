@@ -2,7 +2,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo rustc --locked --release -p becket --bin becket -- -C target-feature=+crt-static -C link-arg=-Toperator/layout.ld
+RUN cargo rustc --locked --release -p becket --bin becket -- -C target-feature=+crt-static
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt

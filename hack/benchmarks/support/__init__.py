@@ -1,1 +1,1 @@
-"""What the benchmarks and hack/layout share."""
+"""What the benchmarks share."""
