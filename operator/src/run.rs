@@ -61,7 +61,6 @@ fn period(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
-    allocator::use_small_pages();
     let Arguments { duties, resync, refresh, grace, once, max_history, listen, log_format, log_level, connection } =
         arguments;
     let refresh = refresh.unwrap_or(resync.saturating_mul(RESYNCS_PER_REFRESH));

@@ -15,7 +15,6 @@ use clap::{Arg, ArgAction, Args};
 use kube::config::Kubeconfig;
 
 use self::inputs::Files;
-use crate::allocator;
 use crate::terminal::remark;
 
 type Result<T> = std::result::Result<T, Error>;
@@ -183,7 +182,6 @@ impl Arguments {
         }
         let values = self.values.read(files)?;
         let chart = self.source.load(self.chart.as_ref().unwrap_or(&self.name_or_chart).trim())?;
-        allocator::take_no_more_huge_pages();
         let chart = if self.skip_schema_validation { chart.skip_schema_validation() } else { chart };
         let rendered = chart.skip_cleanup().render(&values, &release, &capabilities, None)?;
         Ok((release, rendered))
