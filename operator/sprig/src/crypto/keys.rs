@@ -7,7 +7,7 @@ use aws_lc_rs::signature::{self, EcdsaKeyPair, EcdsaSigningAlgorithm, Ed25519Key
 use becket_gotemplate::{Args, Engine, Error, Result, Value};
 use bigdecimal::num_bigint::BigUint;
 
-use super::{der, rsa};
+use super::der;
 
 /// A render can make about 120 RSA keys of 2048 bits, or 20 of 4096.
 const RSA_2048_STEPS: usize = 400_000;
@@ -74,7 +74,7 @@ pub(super) fn is_key(text: &[u8]) -> bool {
 impl Key {
     pub(super) fn rsa(engine: &Engine, size: KeySize) -> Result<Key> {
         engine.budget().step(if size == KeySize::Rsa2048 { RSA_2048_STEPS } else { RSA_4096_STEPS })?;
-        rsa::generate(size).map(Key::Rsa).ok_or_else(|| failed(()))
+        RsaKeyPair::generate(size).map(Key::Rsa).map_err(failed)
     }
 
     pub(super) fn read(engine: &Engine, text: &[u8]) -> Result<Key> {

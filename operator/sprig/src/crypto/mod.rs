@@ -5,7 +5,6 @@ mod certificates;
 mod der;
 mod keys;
 mod passwords;
-mod rsa;
 
 use becket_gotemplate::Param::{self, Int, List, Str, Uint32};
 use becket_gotemplate::{Args, Engine, Function, Result, Value};
