@@ -1,23 +1,11 @@
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
+use crate::file::File;
 use crate::load::{self, Allowance, Package};
-
-/// A file of a chart.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct File {
-    pub path: String,
-    pub data: Arc<Vec<u8>>,
-}
-
-impl File {
-    pub(crate) fn at(&self, path: impl Into<String>) -> Self {
-        Self { path: path.into(), data: self.data.clone() }
-    }
-}
 
 /// A chart with its subcharts, in memory. Its values.yaml and templates are parsed when it is rendered.
 pub struct Chart {

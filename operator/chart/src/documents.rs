@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::fields::Fields;
+use crate::manifest::{Document, split_documents};
 use crate::order::install_rank;
 
 const MAX_DOCUMENTS: usize = 100_000;
@@ -25,14 +26,6 @@ const EVENTS: [&str; 9] = [
     "post-delete",
     "test",
 ];
-
-/// One YAML document of a release's manifest. It may hold only comments.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Document {
-    /// The template, as `CHART/templates/FILE`.
-    pub path: String,
-    pub text: String,
-}
 
 /// A document that is applied at an event in a release's life. It serialises as Helm stores it, less `last_run`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,25 +46,6 @@ pub struct Hook {
 
 fn is_zero(weight: &i64) -> bool {
     *weight == 0
-}
-
-/// A release's `manifest`, as Helm stores it.
-pub fn manifest(documents: &[Document]) -> String {
-    let parts = documents.iter().flat_map(|Document { path, text }| ["---\n# Source: ", path, "\n", text, "\n"]);
-    parts.collect::<Vec<&str>>().concat()
-}
-
-/// Cuts a text as Helm does: at every `---` that starts a line, with the white space on both sides of it.
-pub fn split_documents(text: &str) -> impl Iterator<Item = &str> {
-    let text = text.trim_start();
-    let mut rest = Some(text.strip_prefix("---").map_or(text, str::trim_ascii_start));
-    let pieces = std::iter::from_fn(move || {
-        let text = rest.take()?;
-        let Some(at) = memchr::memmem::find(text.as_bytes(), b"\n---") else { return Some(text) };
-        rest = text.get(at + 4..).map(str::trim_ascii_start);
-        text.get(..at).map(str::trim_ascii_end)
-    });
-    pieces.map(str::trim_start).filter(|piece| !piece.is_empty())
 }
 
 /// Collects documents file by file.

@@ -1,6 +1,9 @@
 use std::fmt::{self, Debug, Display};
 
-use crate::documents::Document;
+use crate::manifest::Document;
+
+/// How many warnings one render reports.
+pub(crate) const MAX_WARNINGS: usize = 100;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 

@@ -7,15 +7,16 @@ use base64::prelude::BASE64_STANDARD;
 use becket_gotemplate::Budget;
 use serde_json::{Value, json};
 
-use crate::chart::{Chart, File};
+use crate::chart::Chart;
 use crate::error::Result;
-use crate::subcharts::Instance;
+use crate::file::File;
+use crate::subcharts;
 use crate::values::{self, Data, Values};
 
 impl Chart {
     /// The `chart` field of a release record. As in Helm it holds the enabled subcharts' defaults, but not their files.
     pub fn release_json(&self, values: &Values) -> Result<Value> {
-        let resolved = Instance::resolve(&self.root, values, &Budget::default(), &mut Vec::new())?;
+        let resolved = subcharts::resolve(&self.root, values, &Budget::default(), &mut Vec::new())?;
         let mut metadata = json!(self.root.metadata);
         metadata["dependencies"] = json!(resolved.dependencies);
         let files = |files: &[File]| -> Value {

@@ -4,41 +4,31 @@ mod capabilities;
 mod context;
 mod files;
 mod functions;
+mod host;
+mod release;
 mod toml;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use becket_gotemplate::{Budget, Engine, Limits, Value};
+use becket_gotemplate::{Budget, Engine, Limits};
 
-pub use self::capabilities::{Asked, Capabilities};
-use self::capabilities::{KubeVersion, Questions};
+pub use self::capabilities::Capabilities;
+use self::capabilities::KubeVersion;
 use self::context::Templates;
-use crate::chart::{Chart, File};
-use crate::documents::{Document, Hook, Sorter};
-use crate::error::{Error, Result};
-use crate::load::base_name;
+pub use self::host::{Asked, Lookup};
+use self::host::{Host, Questions};
+pub use self::release::Release;
+use crate::chart::Chart;
+use crate::documents::{Hook, Sorter};
+use crate::error::{Error, MAX_WARNINGS, Result};
+use crate::file::{File, base_name};
+use crate::manifest::Document;
 use crate::metadata::satisfies;
 use crate::schema;
-use crate::subcharts::{Coalescer, Instance};
+use crate::subcharts::{self, Coalescer};
 use crate::values::Values;
-
-const MAX_RELEASE_NAME: usize = 53;
-pub(crate) const MAX_WARNINGS: usize = 100;
-
-/// What templates see as `.Release`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Release {
-    pub name: String,
-    pub namespace: String,
-    pub revision: u32,
-    pub is_upgrade: bool,
-}
-
-/// Answers `lookup` for an API version, kind, namespace and name: the object, the list if the name is empty, and
-/// null or an empty object if there is none.
-pub type Lookup = Box<dyn Fn(&str, &str, &str, &str) -> std::result::Result<serde_json::Value, String> + Send>;
 
 /// A chart's output.
 #[derive(Debug, Clone, Default)]
@@ -54,12 +44,6 @@ pub struct Rendered {
     pub warnings: Vec<String>,
 }
 
-/// What functions and methods reach through the engine.
-struct Host {
-    lookup: Option<Lookup>,
-    questions: Rc<RefCell<Questions>>,
-}
-
 impl Chart {
     /// The files under `crds/` of the chart and of the subcharts that the values enable.
     pub fn crds(&self, values: &Values) -> Result<Vec<File>> {
@@ -67,7 +51,7 @@ impl Chart {
             return Ok(Vec::new());
         }
         let budget = Budget::default();
-        Instance::resolve(&self.root, values, &budget, &mut Vec::new())?.crds(&budget)
+        subcharts::resolve(&self.root, values, &budget, &mut Vec::new())?.crds(&budget)
     }
 
     /// Renders the chart. With no `lookup`, that function finds nothing, as in `helm template`.
@@ -90,7 +74,7 @@ impl Chart {
         let engine = Engine::new(&[becket_sprig::LIBRARIES, &[functions::HELM]].concat(), Limits::default())
             .with_host(Host { lookup, questions: questions.clone() });
 
-        let root = Instance::resolve(&self.root, values, engine.budget(), &mut warnings)?;
+        let root = subcharts::resolve(&self.root, values, engine.budget(), &mut warnings)?;
         let values = values.to_map();
         let mut coalescer = Coalescer::new(engine.budget());
         coalescer.complete(&root, &values)?;
@@ -124,29 +108,5 @@ impl Chart {
             std::mem::forget((engine, templates, root));
         }
         Ok(Rendered { documents, hooks, crds, notes, asked: questions.take().finish(), warnings })
-    }
-}
-
-impl Release {
-    /// The name that a template with Sprig's functions gives, as for `--name-template`.
-    pub fn name_from(template: &str) -> Result<String> {
-        let name = Engine::new(becket_sprig::LIBRARIES, Limits::default()).evaluate(&template.into(), &Value::Nil)?;
-        Ok(String::from_utf8_lossy(&name).into_owned())
-    }
-
-    fn check_name(&self) -> Result<()> {
-        let is_label = |label: &str| {
-            label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-                && !label.is_empty()
-                && label.trim_matches('-') == label
-        };
-        if self.name.len() <= MAX_RELEASE_NAME && self.name.split('.').all(is_label) {
-            return Ok(());
-        }
-        Err(Error::new(format_args!(
-            "the release name {:?} is invalid: use at most {MAX_RELEASE_NAME} lower-case letters, digits, - and ., \
-             with a letter or digit at each end",
-            self.name
-        )))
     }
 }

@@ -1,6 +1,7 @@
 //! Which subcharts take part for given values, under which names, and with which defaults.
 
 mod coalesce;
+mod instance;
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,168 +9,129 @@ use becket_gotemplate::{Budget, Map, Value};
 
 pub(crate) use self::coalesce::Coalescer;
 use self::coalesce::Nulls;
-use crate::chart::File;
-use crate::error::{Error, Result};
+pub(crate) use self::instance::{Instance, child_path};
+use crate::error::{Error, MAX_WARNINGS, Result};
 use crate::load::Package;
 use crate::metadata::{Dependency, Import, satisfies};
-use crate::render::MAX_WARNINGS;
 use crate::values::{self, Values};
 
 /// Aliases multiply subcharts at each level.
 const MAX_INSTANCES: usize = 10_000;
 const BYTES_PER_MAP: usize = 1024;
 
-/// A chart in its place in one release. Aliases make several from one package.
-#[derive(Clone)]
-pub(crate) struct Instance<'a> {
-    pub package: &'a Package,
-    pub name: &'a str,
-    /// Never changed in place, so instances may share it.
-    pub defaults: Map,
-    pub dependencies: Option<Vec<Dependency>>,
-    pub children: Vec<Instance<'a>>,
+/// The tree of enabled charts, with what they import in their defaults.
+pub(crate) fn resolve<'a>(
+    package: &'a Package,
+    values: &Values,
+    budget: &Budget,
+    warnings: &mut Vec<String>,
+) -> Result<Instance<'a>> {
+    let metadata = &package.metadata;
+    if metadata.is_library() {
+        return Err(Error::new(format_args!("{} is a library chart, which cannot be installed", metadata.name)));
+    }
+    let present: HashSet<_> = package.subcharts.iter().map(|subchart| &subchart.metadata.name).collect();
+    if let Some(Dependency { name, .. }) = metadata.dependencies.iter().flatten().find(|d| !present.contains(&d.name)) {
+        let advice = "run `helm dependency build`";
+        return Err(Error::new(format_args!("the dependency {name:?} is missing from charts/: {advice}")));
+    }
+    let mut root = instantiate(package, &metadata.name, budget, warnings)?;
+    if root.dependencies.is_some() {
+        enable(&mut root, &values.to_map(), "", &mut Selection { budget, warnings, instances: 0, bytes: 0 })?;
+    }
+    import(&mut root, budget, warnings)?;
+    Ok(root)
 }
 
-impl<'a> Instance<'a> {
-    /// The tree of enabled charts, with what they import in their defaults.
-    pub fn resolve(package: &'a Package, values: &Values, budget: &Budget, warnings: &mut Vec<String>) -> Result<Self> {
-        let metadata = &package.metadata;
-        if metadata.is_library() {
-            return Err(Error::new(format_args!("{} is a library chart, which cannot be installed", metadata.name)));
-        }
-        let present: HashSet<_> = package.subcharts.iter().map(|subchart| &subchart.metadata.name).collect();
-        if let Some(Dependency { name, .. }) =
-            metadata.dependencies.iter().flatten().find(|d| !present.contains(&d.name))
-        {
-            let advice = "run `helm dependency build`";
-            return Err(Error::new(format_args!("the dependency {name:?} is missing from charts/: {advice}")));
-        }
-        let mut root = Self::new(package, &metadata.name, budget, warnings)?;
-        if root.dependencies.is_some() {
-            root.enable(&values.to_map(), "", &mut Selection { budget, warnings, instances: 0, bytes: 0 })?;
-        }
-        root.import(budget, warnings)?;
-        Ok(root)
-    }
-
-    fn new(package: &'a Package, path: &str, budget: &Budget, warnings: &mut Vec<String>) -> Result<Self> {
-        let lost = |line| {
-            let warning =
-                || format!("{path}/values.yaml: line {line} lies past the end of the document, and is ignored");
-            warnings.extend((warnings.len() < MAX_WARNINGS).then(warning));
-            Ok(())
-        };
-        let defaults = package.values.as_ref().map(|file| values::file::read(&file.data, lost)).transpose();
-        let defaults = defaults.map_err(|error| error.within(format_args!("{path}/values.yaml")))?;
-        budget.reserve(0)?;
-        let child =
-            |subchart: &'a Package| Self::new(subchart, &child_path(path, &subchart.metadata.name), budget, warnings);
-        Ok(Self {
-            package,
-            name: &package.metadata.name,
-            defaults: defaults.unwrap_or_default(),
-            dependencies: package.metadata.dependencies.clone(),
-            children: package.subcharts.iter().map(child).collect::<Result<_>>()?,
-        })
-    }
-
-    /// Applies aliases, tags and conditions. As in Helm, nothing below a chart that lists no dependencies is examined.
-    fn enable(&mut self, values: &Map, prefix: &str, selection: &mut Selection) -> Result<()> {
-        let Some(listed) = &self.package.metadata.dependencies else { return Ok(()) };
-        let packaged = std::mem::take(&mut self.children);
-        for (child, name) in name_subcharts(&packaged, listed, selection.budget)? {
-            selection.instances += child.count();
-            if selection.instances > MAX_INSTANCES {
-                return Err(Error::new(format_args!("the chart has more than the limit of {MAX_INSTANCES} subcharts")));
-            }
-            selection.bytes += child.metadata_bytes();
-            selection.budget.reserve(selection.bytes)?;
-            self.children.push(Self { name, ..child.clone() });
-        }
-
-        // Many charts tag a library that they use, and few values set any tag.
-        let has_tags = [values, &self.defaults].iter().any(|map| map.get("tags").is_some())
-            || self.children.iter().any(|child| child.name == "tags");
-        let needs_values = listed
-            .iter()
-            .any(|dependency| !dependency.condition.is_empty() || (has_tags && !dependency.tags.is_empty()))
-            || self.children.iter().any(|child| child.dependencies.is_some());
-        let values =
-            if needs_values { Coalescer::new(selection.budget).apply_to_copy(self, values)? } else { Map::new() };
-        let (kept, dropped): (Vec<_>, Vec<_>) =
-            listed.iter().partition(|entry| selection.is_enabled(entry, &values, prefix));
-        let dropped: HashSet<_> = dropped.into_iter().map(Dependency::effective_name).collect();
-        self.children.retain(|child| !dropped.contains(child.name));
-        let renamed =
-            |entry: &Dependency| Dependency { name: entry.effective_name().into(), enabled: true, ..entry.clone() };
-        self.dependencies = (!kept.is_empty()).then(|| kept.into_iter().map(renamed).collect());
-        for child in &mut self.children {
-            child.enable(&values, &format!("{prefix}{}.", child.name), selection)?;
-        }
+/// The tree of all packaged charts, enabled or not.
+fn instantiate<'a>(
+    package: &'a Package,
+    path: &str,
+    budget: &Budget,
+    warnings: &mut Vec<String>,
+) -> Result<Instance<'a>> {
+    let lost = |line| {
+        let warning = || format!("{path}/values.yaml: line {line} lies past the end of the document, and is ignored");
+        warnings.extend((warnings.len() < MAX_WARNINGS).then(warning));
         Ok(())
-    }
+    };
+    let defaults = package.values.as_ref().map(|file| values::file::read(&file.data, lost)).transpose();
+    let defaults = defaults.map_err(|error| error.within(format_args!("{path}/values.yaml")))?;
+    budget.reserve(0)?;
+    let child =
+        |subchart: &'a Package| instantiate(subchart, &child_path(path, &subchart.metadata.name), budget, warnings);
+    Ok(Instance {
+        package,
+        name: &package.metadata.name,
+        defaults: defaults.unwrap_or_default(),
+        dependencies: package.metadata.dependencies.clone(),
+        children: package.subcharts.iter().map(child).collect::<Result<_>>()?,
+    })
+}
 
-    fn count(&self) -> usize {
-        let listed = self.dependencies.as_ref().map_or(0, Vec::len);
-        1 + listed + self.children.iter().map(Self::count).sum::<usize>()
-    }
-
-    fn metadata_bytes(&self) -> usize {
-        self.package.metadata_bytes + self.children.iter().map(Self::metadata_bytes).sum::<usize>()
-    }
-
-    /// Folds the subcharts' defaults into this chart's, and under those what `import-values` names.
-    fn import(&mut self, budget: &Budget, warnings: &mut Vec<String>) -> Result<()> {
-        for child in &mut self.children {
-            child.import(budget, warnings)?;
+/// Applies aliases, tags and conditions. As in Helm, nothing below a chart that lists no dependencies is examined.
+fn enable(chart: &mut Instance, values: &Map, prefix: &str, selection: &mut Selection) -> Result<()> {
+    let Some(listed) = &chart.package.metadata.dependencies else { return Ok(()) };
+    let packaged = std::mem::take(&mut chart.children);
+    for (child, name) in name_subcharts(&packaged, listed, selection.budget)? {
+        selection.instances += child.count();
+        if selection.instances > MAX_INSTANCES {
+            return Err(Error::new(format_args!("the chart has more than the limit of {MAX_INSTANCES} subcharts")));
         }
-        let Some(dependencies) = &self.dependencies else { return Ok(()) };
-        let mut coalescer = Coalescer::new(budget);
-        let (mut defaults, imported) = (Map::new(), Map::new());
-        coalescer.apply(self, &defaults, Nulls::Keep)?;
-        for Dependency { name, import_values, .. } in dependencies {
-            for Import { child, parent } in import_values {
-                let Some(Value::Map(table)) = find(&defaults, &format!("{name}.{child}")) else {
-                    warnings.push(format!("{}: import-values: {name} has no map at {child}", self.name));
-                    continue;
-                };
-                // A later import to the same place writes through to the subchart's map, unless that is empty.
-                let table = if table.is_empty() { Map::new() } else { table };
-                budget.reserve(parent.matches('.').count() * BYTES_PER_MAP)?;
-                let keys = parent.rsplit('.').filter(|_| parent != ".");
-                let placed = keys.fold(table, |inner, key| Map::from_iter([(key, inner.into())]));
-                coalescer.fill(&imported, &placed, Nulls::Keep, 0)?;
-            }
-        }
-        if !imported.is_empty() {
-            defaults = coalescer.copy(&defaults)?;
-            coalescer.fill(&defaults, &coalescer.copy(&imported)?, Nulls::Keep, 0)?;
-        }
-        self.defaults = defaults;
-        Ok(())
+        selection.bytes += child.metadata_bytes();
+        selection.budget.reserve(selection.bytes)?;
+        chart.children.push(Instance { name, ..child.clone() });
     }
 
-    /// The manifests under `crds/` here and in every enabled subchart.
-    pub fn crds(&self, budget: &Budget) -> Result<Vec<File>> {
-        let mut crds = Vec::new();
-        self.add_crds(self.name, &mut crds, &mut 0, budget)?;
-        Ok(crds)
+    // Many charts tag a library that they use, and few values set any tag.
+    let has_tags = [values, &chart.defaults].iter().any(|map| map.get("tags").is_some())
+        || chart.children.iter().any(|child| child.name == "tags");
+    let needs_values =
+        listed.iter().any(|dependency| !dependency.condition.is_empty() || (has_tags && !dependency.tags.is_empty()))
+            || chart.children.iter().any(|child| child.dependencies.is_some());
+    let values = if needs_values { Coalescer::new(selection.budget).apply_to_copy(chart, values)? } else { Map::new() };
+    let (kept, dropped): (Vec<_>, Vec<_>) =
+        listed.iter().partition(|entry| selection.is_enabled(entry, &values, prefix));
+    let dropped: HashSet<_> = dropped.into_iter().map(Dependency::effective_name).collect();
+    chart.children.retain(|child| !dropped.contains(child.name));
+    let renamed =
+        |entry: &Dependency| Dependency { name: entry.effective_name().into(), enabled: true, ..entry.clone() };
+    chart.dependencies = (!kept.is_empty()).then(|| kept.into_iter().map(renamed).collect());
+    for child in &mut chart.children {
+        enable(child, &values, &format!("{prefix}{}.", child.name), selection)?;
     }
+    Ok(())
+}
 
-    /// Aliases repeat a chart's files, and whoever installs them reads each copy.
-    fn add_crds(&self, path: &str, crds: &mut Vec<File>, bytes: &mut usize, budget: &Budget) -> Result<()> {
-        let is_crd = |file: &&File| {
-            let extension = file.path.strip_prefix("crds/").and_then(|name| name.rsplit_once('.'));
-            extension.is_some_and(|(_, found)| ["yaml", "yml", "json"].iter().any(|e| e.eq_ignore_ascii_case(found)))
-        };
-        for file in self.package.files.iter().filter(is_crd) {
-            let crd = file.at(format!("{path}/{}", file.path));
-            *bytes += size_of::<File>() + crd.path.len() + crd.data.len();
-            budget.reserve(*bytes)?;
-            crds.push(crd);
-        }
-        self.children.iter().try_for_each(|child| child.add_crds(&child_path(path, child.name), crds, bytes, budget))
+/// Folds the subcharts' defaults into this chart's, and under those what `import-values` names.
+fn import(chart: &mut Instance, budget: &Budget, warnings: &mut Vec<String>) -> Result<()> {
+    for child in &mut chart.children {
+        import(child, budget, warnings)?;
     }
+    let Some(dependencies) = &chart.dependencies else { return Ok(()) };
+    let mut coalescer = Coalescer::new(budget);
+    let (mut defaults, imported) = (Map::new(), Map::new());
+    coalescer.apply(chart, &defaults, Nulls::Keep)?;
+    for Dependency { name, import_values, .. } in dependencies {
+        for Import { child, parent } in import_values {
+            let Some(Value::Map(table)) = find(&defaults, &format!("{name}.{child}")) else {
+                warnings.push(format!("{}: import-values: {name} has no map at {child}", chart.name));
+                continue;
+            };
+            // A later import to the same place writes through to the subchart's map, unless that is empty.
+            let table = if table.is_empty() { Map::new() } else { table };
+            budget.reserve(parent.matches('.').count() * BYTES_PER_MAP)?;
+            let keys = parent.rsplit('.').filter(|_| parent != ".");
+            let placed = keys.fold(table, |inner, key| Map::from_iter([(key, inner.into())]));
+            coalescer.fill(&imported, &placed, Nulls::Keep, 0)?;
+        }
+    }
+    if !imported.is_empty() {
+        defaults = coalescer.copy(&defaults)?;
+        coalescer.fill(&defaults, &coalescer.copy(&imported)?, Nulls::Keep, 0)?;
+    }
+    chart.defaults = defaults;
+    Ok(())
 }
 
 /// The subcharts that no dependency fits under their own names, then the first that fits each dependency under its.
@@ -222,10 +184,6 @@ impl Selection<'_> {
             dependency.tags.iter().filter_map(|tag| switch(&format!("tags.{tag}"), tags.get(tag))).max().unwrap_or(true)
         })
     }
-}
-
-pub(crate) fn child_path(parent: &str, name: &str) -> String {
-    format!("{parent}/charts/{name}")
 }
 
 /// The value at a dotted path.

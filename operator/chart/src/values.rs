@@ -47,13 +47,13 @@ impl Values {
 
     /// As `--set`: `a.b=1,c[0]=x,d={y,z}`, where `true`, `null` and whole numbers are typed.
     pub fn set(&mut self, assignments: &str) -> Result<()> {
-        set::apply(self, assignments, Syntax::Items(&mut |text| Ok(set::typed(text)))).map_err(|e| e.within("--set"))
+        self.assign("--set", assignments, Syntax::Items(&mut |text| Ok(set::typed(text))))
     }
 
     /// As `--set-string`.
     pub fn set_string(&mut self, assignments: &str) -> Result<()> {
         let mut read = |text: String| Ok(Data::Text(text.into()));
-        set::apply(self, assignments, Syntax::Items(&mut read)).map_err(|error| error.within("--set-string"))
+        self.assign("--set-string", assignments, Syntax::Items(&mut read))
     }
 
     /// As `--set-file`, where `read` gives the content of each file that is named.
@@ -63,7 +63,7 @@ impl Values {
         mut read: impl FnMut(&str) -> std::result::Result<Vec<u8>, String>,
     ) -> Result<()> {
         let mut read = |name: String| read(&name).map(Data::Text).map_err(Error::new);
-        set::apply(self, assignments, Syntax::Items(&mut read)).map_err(|error| error.within("--set-file"))
+        self.assign("--set-file", assignments, Syntax::Items(&mut read))
     }
 
     /// As `--set-json`: `a.b=[1],c={"d":2}`, or one JSON object.
@@ -72,12 +72,16 @@ impl Values {
             let json = serde_json::from_str(assignments).map_err(|error| Error::new(error).within("--set-json"))?;
             return self.merge_json("--set-json", &json);
         }
-        set::apply(self, assignments, Syntax::Json).map_err(|error| error.within("--set-json"))
+        self.assign("--set-json", assignments, Syntax::Json)
     }
 
     /// As `--set-literal`: one key, and all that follows its `=`.
     pub fn set_literal(&mut self, assignment: &str) -> Result<()> {
-        set::apply(self, assignment, Syntax::Literal).map_err(|error| error.within("--set-literal"))
+        self.assign("--set-literal", assignment, Syntax::Literal)
+    }
+
+    fn assign(&mut self, flag: &str, assignments: &str, syntax: Syntax) -> Result<()> {
+        set::apply(&mut self.entries, &mut self.padding, assignments, syntax).map_err(|error| error.within(flag))
     }
 
     /// The values as Helm stores them in a release's `config`.

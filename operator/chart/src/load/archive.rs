@@ -5,9 +5,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 
-use super::{Allowance, MAX_CHART_BYTES, MAX_ENTRIES, too_large};
-use crate::chart::File;
+use super::allowance::{Allowance, MAX_CHART_BYTES, MAX_ENTRIES, too_large};
 use crate::error::{Error, Result};
+use crate::file::File;
 
 /// The files, and a header and padding for each. It also bounds long names, which the tar crate reads whole.
 const MAX_TAR_BYTES: u64 = MAX_CHART_BYTES + MAX_ENTRIES * 1024;

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::{fs, io};
 
-use super::Allowance;
-use crate::chart::File;
+use super::allowance::Allowance;
 use crate::error::{Error, Result};
+use crate::file::{File, base_name};
 use crate::glob::Glob;
 
 const IGNORE_FILE: &str = ".helmignore";
@@ -86,7 +86,7 @@ impl Rule {
 
     /// In Helm a negated rule makes no exception to the others: it ignores all that it does not match.
     fn ignores(&self, path: &str, is_directory: bool) -> bool {
-        let name = if self.whole_path { path } else { super::base_name(path) };
+        let name = if self.whole_path { path } else { base_name(path) };
         ((is_directory || !self.directories_only) && self.glob.matches(name)) != self.negated
     }
 }

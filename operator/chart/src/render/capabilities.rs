@@ -1,14 +1,12 @@
-//! `.Capabilities`, and a record of what templates ask of it.
+//! `.Capabilities`, which notes each use that a template makes of it.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
 
 use becket_gotemplate::{Args, Element, Encoded, Engine, Function, List, Object, Param, Type, Value};
-use serde::{Deserialize, Serialize};
 
-use super::Host;
+use super::host::{Host, Questions};
 use crate::error::{Error, Result};
 
 /// The groups that Helm 4.2.0 claims with no cluster, in its order, after `v1`.
@@ -58,30 +56,6 @@ impl Capabilities {
     pub(super) fn to_value(&self, kube_version: KubeVersion, questions: Rc<RefCell<Questions>>) -> Value {
         let api_versions = List::typed(&VERSION_SET, self.api_versions.iter().map(|v| v.as_str().into()).collect());
         Value::object(Watched { kube_version: Value::object(kube_version), api_versions, questions })
-    }
-}
-
-/// The capabilities that a render depended on.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Asked {
-    /// Each `APIVersions.Has`, with its answer.
-    pub api_versions: BTreeMap<String, bool>,
-    /// The list may have been read as a whole.
-    pub all_api_versions: bool,
-    pub kube_version: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Questions {
-    asked: Asked,
-    /// The list was fetched, and `Has` has not followed. Any use but one `Has` a fetch counts as reading it all.
-    list_is_out: bool,
-}
-
-impl Questions {
-    pub fn finish(self) -> Asked {
-        Asked { all_api_versions: self.asked.all_api_versions || self.list_is_out, ..self.asked }
     }
 }
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use becket_gotemplate::{Args, Budget, Element, Engine, Function, List, Map, Param, Result, Str, Type, Value, types};
 
-use super::{Release, files};
-use crate::load::base_name;
+use super::files;
+use super::release::Release;
+use crate::file::base_name;
 use crate::metadata::{Dependency, Import, Maintainer};
 use crate::subcharts::{Instance, child_path, find};
 

@@ -4,9 +4,8 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use becket_gotemplate::{Args, Element, Engine, Error, Function, List, Map, Param, Result, Str, Type, Value, types};
 
-use crate::chart::File;
+use crate::file::{File, base_name};
 use crate::glob::Glob;
-use crate::load::base_name;
 
 static FILES: Type = Type {
     name: "engine.files",

@@ -4,7 +4,8 @@ use becket_gotemplate::Param::{Any, Str};
 use becket_gotemplate::{Args, Engine, Error, Function, List, Map, Result, Value, json, types};
 use becket_yaml::Reader;
 
-use super::{Host, toml};
+use super::host::Host;
+use super::toml;
 
 /// A request to a cluster takes far longer than a step. This allows a render about 5,000.
 const LOOKUP_STEPS: usize = 10_000;

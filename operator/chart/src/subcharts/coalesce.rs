@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use becket_gotemplate::{Budget, Map, Str, Value};
 
-use super::Instance;
+use super::instance::Instance;
 use crate::error::{Error, Result};
 
 const GLOBAL: &str = "global";

@@ -2,7 +2,6 @@
 //!
 //! An error counts the assignment rather than quoting it: after a stray comma the "key" is the rest of a password.
 
-use super::Values;
 use super::data::{Data, Entries};
 use crate::error::{Error, Result};
 
@@ -24,12 +23,13 @@ enum Step {
     Index(usize),
 }
 
-pub(super) fn apply(values: &mut Values, text: &str, syntax: Syntax) -> Result<()> {
+/// `padding` counts the nulls that indices have put in lists, across calls.
+pub(super) fn apply(values: &mut Entries, padding: &mut usize, text: &str, syntax: Syntax) -> Result<()> {
     let mut parser = Parser { rest: text, syntax };
     let mut count = 0;
     while !parser.rest.is_empty() {
         count += 1;
-        let assigned = parser.path().and_then(|path| assign(values, path, parser.value()?));
+        let assigned = parser.path().and_then(|path| assign(values, padding, path, parser.value()?));
         assigned.map_err(|error| error.within(format_args!("assignment {count}")))?;
     }
     Ok(())
@@ -150,14 +150,14 @@ impl Parser<'_, '_> {
     }
 }
 
-fn assign(values: &mut Values, path: Vec<Step>, value: Data) -> Result<()> {
+fn assign(values: &mut Entries, padding: &mut usize, path: Vec<Step>, value: Data) -> Result<()> {
     if path.iter().any(|step| matches!(step, Step::Key(key) if key.is_empty())) {
         return Err(Error::new("a part of the key is empty"));
     }
-    let mut root = Data::Map(std::mem::take(&mut values.entries));
-    let outcome = locate(&mut root, path, &mut values.padding).map(|slot| *slot = value);
+    let mut root = Data::Map(std::mem::take(values));
+    let outcome = locate(&mut root, path, padding).map(|slot| *slot = value);
     if let Data::Map(entries) = root {
-        values.entries = entries;
+        *values = entries;
     }
     outcome
 }
