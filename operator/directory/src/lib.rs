@@ -4,7 +4,9 @@
 //! and a [`Reader`] turns one file into objects. This crate knows no cluster, has no async code and never writes to a
 //! file.
 
+mod bytes;
 mod error;
+mod file;
 mod k3s;
 mod links;
 mod local_chart;
@@ -22,10 +24,11 @@ mod walk;
 mod words;
 
 pub use error::Error;
+pub use file::{File, State};
 pub use k3s::applied_by_k3s;
 pub use local_chart::local_chart;
 pub use notifier::Notifier;
 pub use reader::{Content, Reader};
-pub use scanner::{Absence, Config, Depth, File, Scan, Scanner, State};
+pub use scanner::{Absence, Config, Depth, Scan, Scanner};
 pub use values::Facts;
 pub use words::Words;

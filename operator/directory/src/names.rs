@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::reader::checksum;
+use crate::bytes::checksum;
 use crate::rules;
 
 const MAX_NAME: usize = 253;

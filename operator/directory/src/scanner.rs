@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::error::{Error, shown};
+use crate::file::{File, State};
 use crate::links::{self, Interests};
 use crate::names::Names;
 use crate::open_files::OpenFiles;
@@ -65,33 +66,6 @@ impl Scan {
             Some(_) => Absence::Unknown,
         }
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct File {
-    /// The name of its Addon.
-    pub name: String,
-    /// Absolute, with links not resolved.
-    pub path: PathBuf,
-    /// The manifests directory that it is in.
-    pub root: PathBuf,
-    pub state: State,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
-    /// `checksum` is the SHA-256 of the content in hex, for a template after filling in.
-    Present { checksum: String },
-    /// No bytes, or only white space: it may be half written.
-    Empty,
-    /// A program has written to it and not yet closed it.
-    Unfinished,
-    /// A `.skip` file names it.
-    Skipped,
-    /// `--disable` names it or its folder.
-    Disabled,
-    /// It cannot be read or filled in. The message names the file.
-    Broken(String),
 }
 
 /// All that `stat` can tell about a change. Tools can pin the modification time, but not the change time.

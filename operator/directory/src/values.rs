@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use becket_yaml::{Duplicates, read_documents};
 use serde_json::{Value, json};
 
+use crate::bytes::{decode, is_blank, read_bytes};
 use crate::error::Error;
 use crate::open_files::OpenFiles;
-use crate::reader;
 
 /// What becket knows about the cluster, for templates to read under `cluster`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,10 +20,10 @@ pub struct Facts {
 pub(crate) fn load(paths: &[PathBuf], facts: &Facts, open_files: &OpenFiles) -> Result<Value, Error> {
     let mut merged = json!({"cluster": {"kubeVersion": facts.kube_version, "nodeName": facts.node_name}});
     for path in paths {
-        let bytes = open_files.read_if_closed(&path.canonicalize().unwrap_or_default(), || reader::read_bytes(path));
+        let bytes = open_files.read_if_closed(&path.canonicalize().unwrap_or_default(), || read_bytes(path));
         let bytes = bytes.unwrap_or_else(|| Err(Error::new(path, "the file is still being written")))?;
         // A crash or a failed export leaves this. Reading it as no values would turn every `#if` off.
-        if reader::is_blank(&bytes) {
+        if is_blank(&bytes) {
             return Err(Error::new(path, "the file is empty and may be half written; for no values, write {}"));
         }
         merge_file(&mut merged, path, &bytes)?;
@@ -32,7 +32,7 @@ pub(crate) fn load(paths: &[PathBuf], facts: &Facts, open_files: &OpenFiles) -> 
 }
 
 fn merge_file(merged: &mut Value, path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    let text = reader::decode(path, bytes)?;
+    let text = decode(path, bytes)?;
     for document in read_documents(&text, Duplicates::Refuse).map_err(|error| Error::yaml(path, &error))? {
         match document.value {
             Value::Null => {}

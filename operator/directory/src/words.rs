@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::reader::{decode, read_bytes};
-use crate::scanner::File;
+use crate::bytes::{decode, read_bytes};
+use crate::file::File;
 
 #[derive(Default)]
 pub struct Words {

@@ -13,8 +13,8 @@ use handlebars::{Context, Handlebars, RenderContext, RenderError, RenderErrorRea
 use serde_json::Value;
 
 use self::nesting::{MAX_NESTING, line_nested_too_deep};
+use crate::bytes::MAX_FILE_BYTES;
 use crate::error::Error;
-use crate::reader::MAX_FILE_BYTES;
 pub(crate) use placeholder::restore;
 
 static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
