@@ -1,9 +1,10 @@
 //! Functions on dicts. A dict is a reference: `set`, `unset` and `merge` show through every alias.
 
 use becket_gotemplate::Param::{self, Any, Str};
-use becket_gotemplate::{Args, Budget, Element, Engine, Error, Function, List, Map, Result, Value, types};
+use becket_gotemplate::{Args, Element, Engine, Error, Function, List, Map, Result, Value, types};
 
-use crate::strings::to_string;
+use crate::convert::to_string;
+use crate::cost::charge_entries;
 
 const DICT: Param = Param::Map;
 
@@ -26,12 +27,6 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("deepCopy", &[Any], deep_copy),
     Function::new("mustDeepCopy", &[Any], deep_copy),
 ];
-
-/// Reserves and charges for building a dict of this size.
-pub(crate) fn charge_entries(budget: &Budget, entries: usize) -> Result<()> {
-    budget.reserve_items(entries * 6)?;
-    budget.step(entries * 2)
-}
 
 fn dict(engine: &Engine, args: Args<'_>) -> Result<Value> {
     let map = Map::new();

@@ -6,7 +6,8 @@ use becket_gotemplate::Param::{Any, Str};
 use becket_gotemplate::json::{self, Style};
 use becket_gotemplate::{Args, Engine, Function, Result, Value};
 
-use crate::{charge_rewrite, take_while};
+use crate::cost::charge_rewrite;
+use crate::scan::take_while;
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("b64enc", &[Str], |e, a| encode_base64(e, a.str(0))),

@@ -7,8 +7,8 @@ use becket_gotemplate::{
     Args, Budget, Element, Engine, Error, Function, List, Result, Str, Type, Value, format, types,
 };
 
-use crate::numbers::to_integer;
-use crate::strings::{to_string, to_strings};
+use crate::convert::{items, to_integer, to_string, to_strings};
+use crate::cost::{charge, push};
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::variadic("list", &[], Any, list),
@@ -48,27 +48,6 @@ pub(crate) const FUNCTIONS: &[Function] = &[
 static CHUNKS: Type = Type { name: "[][]interface {}", element: Element::Other, methods: &[] };
 /// Up to this length, comparing every pair of items is cheaper than sorting them into groups.
 const SHORT_LIST: usize = 32;
-
-/// The items of any Go slice.
-pub(crate) fn items(value: &Value, budget: &Budget) -> Result<List> {
-    match value {
-        Value::List(list) => Ok(list.clone()),
-        Value::Bytes(bytes) => {
-            budget.reserve_items(bytes.len())?;
-            Ok(bytes.iter().copied().map(Value::Uint8).collect())
-        }
-        other => Err(Error::new(format!("expected a list; got {}", other.type_name()))),
-    }
-}
-
-/// Adds to a list whose final length is not known.
-pub(crate) fn push(items: &mut Vec<Value>, item: Value, budget: &Budget) -> Result<()> {
-    if items.len() == items.capacity() {
-        budget.reserve_items(items.len() * 2)?;
-    }
-    items.push(item);
-    budget.step(1)
-}
 
 fn joined(engine: &Engine, parts: &[&[Value]]) -> Result<Value> {
     engine.budget().reserve_items(parts.iter().map(|part| part.len()).sum())?;
@@ -191,7 +170,7 @@ fn slice(engine: &Engine, args: Args<'_>) -> Result<Value> {
     if list.is_empty() {
         return Ok(Value::Nil);
     }
-    crate::numbers::charge(engine, args)?;
+    charge(engine, args)?;
     let bound = |index: usize| usize::try_from(to_integer(args.get(index))).unwrap_or(usize::MAX);
     let range = bound(1)..if args.len() > 2 { bound(2) } else { list.len() };
     let part = list.get(range.clone()).ok_or_else(|| match range.start <= range.end && range.end < usize::MAX {

@@ -3,7 +3,7 @@
 use becket_gotemplate::Param::Str;
 use becket_gotemplate::{Args, Engine, Function, Result, Value};
 
-use crate::charge_rewrite;
+use crate::cost::charge_rewrite;
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("base", &[Str], base),

@@ -3,7 +3,7 @@
 use becket_gotemplate::Param::{Int, Str};
 use becket_gotemplate::{Args, Engine, Error, Function, Result, Value, utf8};
 
-use crate::allocate;
+use crate::cost::allocate;
 use crate::encoding::encode_base64;
 
 pub(crate) const FUNCTIONS: &[Function] = &[

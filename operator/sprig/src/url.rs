@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 use becket_gotemplate::Param::{self, Str};
 use becket_gotemplate::{Args, Engine, Error, Function, Map, Result, Value};
 
-use crate::{cut, take_prefix, take_while};
+use crate::scan::{cut, take_prefix, take_while};
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("urlParse", &[Str], parse),

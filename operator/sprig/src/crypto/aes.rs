@@ -4,7 +4,7 @@ use aws_lc_rs::cipher::{AES_256, DecryptingKey, DecryptionContext, PaddedBlockEn
 use aws_lc_rs::error::Unspecified;
 use becket_gotemplate::{Args, Engine, Error, Result, Value};
 
-use crate::charge_rewrite;
+use crate::cost::charge_rewrite;
 use crate::encoding::{decode_base64, encode_base64};
 
 const SETUP_STEPS: usize = 32;

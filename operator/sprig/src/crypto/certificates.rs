@@ -90,7 +90,7 @@ impl Issuer {
 }
 
 pub(super) fn custom(engine: &Engine, args: Args<'_>) -> Result<Value> {
-    crate::charge_rewrite(engine, args.str(0))?;
+    crate::cost::charge_rewrite(engine, args.str(0))?;
     engine.budget().reserve(args.str(1).len() * 16)?;
     engine.budget().step(args.str(1).len())?;
     let certificate = decode_base64(args.str(0)).map_err(|_| Error::new("the certificate is not in base 64"))?;

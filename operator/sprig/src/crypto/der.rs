@@ -31,7 +31,7 @@ pub(super) fn oid(encoded: &[u8]) -> Vec<u8> {
 
 /// A number that is not negative, from its big-endian bytes.
 pub(super) fn integer(mut bytes: &[u8]) -> Vec<u8> {
-    crate::take_while(&mut bytes, |&byte| byte == 0);
+    crate::scan::take_while(&mut bytes, |&byte| byte == 0);
     element(0x02, &[if bytes.first().is_none_or(|&first| first >= 0x80) { &[0] } else { &[] }, bytes])
 }
 

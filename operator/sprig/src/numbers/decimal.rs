@@ -34,7 +34,9 @@ pub(super) fn fold(engine: &Engine, first: &Value, others: &[Value], operation: 
 /// The shortest decimal that reads back as the same float.
 fn shortest(engine: &Engine, value: &Value) -> Result<BigDecimal> {
     engine.budget().step(32 + value.as_str().map_or(0, |text| text.len() / 4))?;
-    format!("{:e}", super::to_float(value)).parse().map_err(|_| Error::new("NaN and infinity have no decimal form"))
+    format!("{:e}", crate::convert::to_float(value))
+        .parse()
+        .map_err(|_| Error::new("NaN and infinity have no decimal form"))
 }
 
 fn divide(dividend: BigDecimal, divisor: BigDecimal) -> Result<BigDecimal> {

@@ -8,6 +8,9 @@ use becket_gotemplate::strconv::{self, IntError};
 use becket_gotemplate::{Args, Engine, Error, Function, Result, Value, format};
 use decimal::Operation::{Add, Divide, Multiply, Subtract};
 
+use crate::convert::{to_float, to_integer};
+use crate::cost::charge;
+
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("int", &[Any], |e, a| charge(e, a).map(|()| Value::Int(to_integer(a.get(0))))),
     Function::new("int64", &[Any], |e, a| integers(e, a, |only, _| only)),
@@ -37,37 +40,6 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("untilStep", &[Int, Int, Int], |e, a| sequence::list(e, a.int(0), a.int(1), a.int(2))),
     Function::variadic("seq", &[], Int, sequence::text),
 ];
-
-/// spf13/cast's `ToInt64`. Text may have a base prefix, so `010` is 8, and a fraction only of zeros.
-pub(crate) fn to_integer(value: &Value) -> i64 {
-    match value {
-        Value::Bool(truth) => (*truth).into(),
-        // Out of range, Go gives what an amd64 processor does.
-        Value::Float(number) if number.abs() < i64::MAX as f64 => *number as i64,
-        Value::Float(_) => i64::MIN,
-        Value::Str(text) => {
-            let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
-            let whole = text[..text.len() - zeros].strip_suffix(b".").filter(|_| zeros > 0);
-            strconv::parse_int(whole.unwrap_or(text), 0).unwrap_or(0)
-        }
-        other if other.type_name() == crate::time::DURATION => 0,
-        other => other.as_integer().unwrap_or(0) as i64,
-    }
-}
-
-fn to_float(value: &Value) -> f64 {
-    match value {
-        Value::Float(number) => *number,
-        Value::Uint64(number) => *number as f64,
-        Value::Str(text) => strconv::parse_float(text).unwrap_or(0.0),
-        other => to_integer(other) as f64,
-    }
-}
-
-/// Charges for reading the arguments that are text.
-pub(crate) fn charge(engine: &Engine, args: Args<'_>) -> Result<()> {
-    engine.budget().step(args.rest(0).iter().filter_map(Value::as_str).map(|text| text.len() / 4).sum())
-}
 
 fn integers(engine: &Engine, args: Args<'_>, combine: fn(i64, i64) -> i64) -> Result<Value> {
     charge(engine, args)?;

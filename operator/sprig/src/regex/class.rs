@@ -3,7 +3,7 @@
 use becket_gotemplate::{Budget, Result};
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
-use super::parse::{Cursor, invalid};
+use super::cursor::{Cursor, invalid};
 
 /// Pairs of first and last characters.
 const POSIX: [(&str, &str); 14] = [

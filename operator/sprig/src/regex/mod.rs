@@ -4,6 +4,7 @@
 //! invalid byte as U+FFFD, and takes longer to compile a pattern than most templates take to render.
 
 mod class;
+mod cursor;
 mod parse;
 mod program;
 mod search;
@@ -17,7 +18,8 @@ use becket_gotemplate::{Args, Budget, Buffer, Engine, Function, List, Result, Va
 use program::Program;
 use search::Search;
 
-use crate::{charge_rewrite, cut, lists, take_prefix};
+use crate::cost::{charge_rewrite, push};
+use crate::scan::{cut, take_prefix};
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("regexMatch", &[Str, Str], is_match_if_valid),
@@ -100,7 +102,7 @@ fn find_all(engine: &Engine, args: Args<'_>) -> Result<Value> {
     while all.len() < limit(args)
         && let Some(found) = search.next_match()?
     {
-        lists::push(&mut all, args.str(1)[found].into(), engine.budget())?;
+        push(&mut all, args.str(1)[found].into(), engine.budget())?;
     }
     Ok(if all.is_empty() { List::nil(&types::STRINGS) } else { List::typed(&types::STRINGS, all) }.into())
 }
@@ -116,7 +118,7 @@ fn split(engine: &Engine, args: Args<'_>) -> Result<Value> {
     {
         // An empty match at either end of the text cuts nothing off.
         if found.end > 0 {
-            lists::push(&mut parts, text[previous.end..found.start].into(), engine.budget())?;
+            push(&mut parts, text[previous.end..found.start].into(), engine.budget())?;
         }
         previous = found;
     }

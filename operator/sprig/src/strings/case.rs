@@ -3,7 +3,7 @@
 use becket_gotemplate::utf8::{self, Category};
 use becket_gotemplate::{Args, Engine, Result, Value};
 
-use crate::charge_rewrite;
+use crate::cost::charge_rewrite;
 
 pub(super) fn is_upper(c: char) -> bool {
     utf8::category(c) == Category::UppercaseLetter

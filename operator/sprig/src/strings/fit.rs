@@ -42,13 +42,13 @@ pub(super) fn wrap(engine: &Engine, mut rest: &[u8], width: i64, ending: Option<
     let mut out = Buffer::new(engine.budget());
     engine.budget().step(rest.len() / 8)?;
     while rest.len() > width {
-        if crate::take_prefix(&mut rest, " ") {
+        if crate::scan::take_prefix(&mut rest, " ") {
             continue;
         }
         let (line, next) = match memchr::memrchr(b' ', &rest[..=width]) {
             Some(space) => (&rest[..space], &rest[space + 1..]),
             None if ending.is_some() => rest.split_at(width),
-            None => match crate::cut(rest, b' ') {
+            None => match crate::scan::cut(rest, b' ') {
                 Some(halves) => halves,
                 None => break,
             },

@@ -3,7 +3,7 @@
 use becket_gotemplate::{Args, Engine, Result, Value, utf8};
 
 use super::case::{is_upper, to_lower, to_upper};
-use crate::charge_rewrite;
+use crate::cost::charge_rewrite;
 
 fn is_connector(c: char) -> bool {
     c == '-' || c == '_' || c.is_whitespace()

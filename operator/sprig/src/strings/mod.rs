@@ -8,10 +8,11 @@ mod split;
 use std::collections::BTreeSet;
 
 use becket_gotemplate::Param::{Any, Int, Str};
-use becket_gotemplate::{Args, Budget, Buffer, Engine, Error, Function, List, Result, Value, format, types, utf8};
+use becket_gotemplate::{Args, Buffer, Engine, Error, Function, Result, Value, format, utf8};
 use memchr::memmem;
 
-use crate::{allocate, charge_rewrite};
+use crate::convert::{to_string, to_strings};
+use crate::cost::{allocate, charge_rewrite};
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("hello", &[], |_, _| Ok("Hello!".into())),
@@ -54,26 +55,6 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("split", &[Str, Str], |e, a| split::numbered(e, a.str(1), a.str(0), -1)),
     Function::new("splitn", &[Str, Int, Str], |e, a| split::numbered(e, a.str(2), a.str(0), a.int(1))),
 ];
-
-/// A value as `%v` prints it, except that bytes are text.
-pub(crate) fn to_string(value: &Value, budget: &Budget) -> Result<becket_gotemplate::Str> {
-    if let Value::Bytes(text) = value { Ok(text.clone()) } else { format::sprint(value, budget) }
-}
-
-/// A `[]string` as it is; of any other list the items but nil; of anything else a list of one.
-pub(crate) fn to_strings(value: &Value, budget: &Budget) -> Result<List> {
-    let list = match value {
-        Value::List(list) if list.ty().is(&types::STRINGS) => return Ok(list.clone()),
-        Value::List(_) | Value::Bytes(_) => crate::lists::items(value, budget)?,
-        other => List::new(vec![other.clone()]),
-    };
-    budget.reserve_items(list.len())?;
-    let texts = list.iter().filter(|item| !item.is_nil()).map(|item| {
-        budget.reserve(0)?;
-        to_string(item, budget).map(Value::from)
-    });
-    Ok(List::typed(&types::STRINGS, texts.collect::<Result<_>>()?))
-}
 
 /// Prints the arguments but nil, with spaces between.
 fn spaced(engine: &Engine, args: Args<'_>, print: impl Fn(&mut Buffer<'_>, &Value) -> Result<()>) -> Result<Value> {

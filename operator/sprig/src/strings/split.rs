@@ -35,7 +35,9 @@ pub(super) fn replace(engine: &Engine, args: Args<'_>) -> Result<Value> {
 
 pub(super) fn join(engine: &Engine, args: Args<'_>) -> Result<Value> {
     let mut out = Buffer::new(engine.budget());
-    for (index, text) in super::to_strings(args.get(1), engine.budget())?.iter().filter_map(Value::as_str).enumerate() {
+    for (index, text) in
+        crate::convert::to_strings(args.get(1), engine.budget())?.iter().filter_map(Value::as_str).enumerate()
+    {
         if index > 0 {
             out.push(args.str(0))?;
         }
@@ -52,7 +54,7 @@ pub(super) fn list(engine: &Engine, text: &[u8], separator: &[u8], limit: i64) -
     let cuts = occurrences(text, separator).filter(|&at| !separator.is_empty() || at > 0 && at < text.len());
     let (mut parts, mut start) = (Vec::new(), 0);
     for end in cuts.take(usize::try_from(limit).map_or(usize::MAX, |limit| limit - 1)).chain([text.len()]) {
-        crate::lists::push(&mut parts, text[start..end].into(), engine.budget())?;
+        crate::cost::push(&mut parts, text[start..end].into(), engine.budget())?;
         start = end + separator.len();
     }
     Ok(List::typed(&types::STRINGS, parts))
@@ -61,7 +63,7 @@ pub(super) fn list(engine: &Engine, text: &[u8], separator: &[u8], limit: i64) -
 /// The parts under the keys `_0`, `_1` and so on.
 pub(super) fn numbered(engine: &Engine, text: &[u8], separator: &[u8], limit: i64) -> Result<Value> {
     let parts = list(engine, text, separator, limit)?;
-    crate::dicts::charge_entries(engine.budget(), parts.len())?;
+    crate::cost::charge_entries(engine.budget(), parts.len())?;
     let entries = parts.iter().enumerate().map(|(index, part)| (format!("_{index}"), part.clone()));
     Ok(entries.collect::<Map>().with_type(&types::STRING_MAP).into())
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use becket_gotemplate::{Args, Function, Object, Param, Value};
 
-use crate::{take_prefix, take_while};
+use crate::scan::{take_prefix, take_while};
 
 pub(crate) const DURATION: &str = "time.Duration";
 pub(super) const SPAN: &[Param] = &[Param::NamedInt(DURATION)];

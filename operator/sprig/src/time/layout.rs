@@ -1,7 +1,6 @@
 //! Go's layouts, which show by example how to write `Mon Jan 2 15:04:05 MST 2006`.
 
-use super::calendar::{MONTHS, WEEKDAYS};
-use super::moment::Time;
+use super::calendar::{Civil, MONTHS, WEEKDAYS};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Field {
@@ -128,8 +127,8 @@ fn offset_text(offset: i64, parts: usize, colons: bool) -> String {
     format!("{sign}{}", numbers[..parts].join(if colons { ":" } else { "" }))
 }
 
-pub(super) fn format(time: &Time, layout: &[u8]) -> Vec<u8> {
-    let (civil, (abbreviation, offset)) = (time.civil(), time.zone_in_force());
+/// Writes a time, given as on the wall clock of a zone with this abbreviation and offset.
+pub(super) fn format(civil: Civil, nanosecond: i64, (abbreviation, offset): (String, i64), layout: &[u8]) -> Vec<u8> {
     let field = |field| match field {
         Field::Year => civil.year,
         Field::ShortYear => (civil.year % 100).abs(),
@@ -157,7 +156,7 @@ pub(super) fn format(time: &Time, layout: &[u8]) -> Vec<u8> {
             Item::Offset { z: true, .. } if offset == 0 => "Z".into(),
             Item::Offset { parts, colons, .. } => offset_text(offset, parts, colons),
             Item::Fraction { separator, digits, trimmed } => {
-                let full = format!("{}{:09}", char::from(separator), time.nanosecond());
+                let full = format!("{}{nanosecond:09}", char::from(separator));
                 let text = &full[..=digits.min(9)];
                 if trimmed { text.trim_end_matches('0').trim_end_matches(['.', ',']) } else { text }.into()
             }

@@ -15,7 +15,7 @@ use moment::TIME;
 pub use moment::Time;
 use zone::Zone;
 
-use crate::numbers;
+use crate::cost::charge;
 
 const HTML_DATE: &[u8] = b"2006-01-02";
 const MODIFY: &[Param] = &[Str, Param::Object(TIME)];
@@ -56,7 +56,7 @@ fn format(engine: &Engine, layout: &[u8], time: &Value, zone: &[u8]) -> Result<V
 }
 
 fn modify(engine: &Engine, args: Args<'_>) -> Result<Option<Value>> {
-    numbers::charge(engine, args)?;
+    charge(engine, args)?;
     let time = Time::of(args.get(1))?;
     Ok(Duration::parse(args.str(0)).map(|by| Value::object(time.plus(by.0))))
 }
@@ -67,7 +67,7 @@ fn must_modify(engine: &Engine, args: Args<'_>) -> Result<Value> {
 
 fn read(engine: &Engine, args: Args<'_>) -> Result<Option<Time>> {
     engine.budget().step(args.str(0).len() * 4 + args.str(1).len())?;
-    Ok(parse::parse(args.str(0), args.str(1)))
+    Ok(Time::read(args.str(0), args.str(1)))
 }
 
 fn must_read(engine: &Engine, args: Args<'_>) -> Result<Value> {
@@ -76,7 +76,7 @@ fn must_read(engine: &Engine, args: Args<'_>) -> Result<Value> {
 
 /// Only text and `int64` count; a literal number is zero.
 fn from_seconds(engine: &Engine, args: Args<'_>) -> Result<Value> {
-    numbers::charge(engine, args)?;
+    charge(engine, args)?;
     let seconds = match args.get(0) {
         Value::Int64(seconds) => *seconds,
         Value::Str(text) => match strconv::parse_int(text, 10) {
@@ -91,7 +91,7 @@ fn from_seconds(engine: &Engine, args: Args<'_>) -> Result<Value> {
 /// In the largest unit that the duration exceeds, so an hour is `60m`.
 fn roughly(engine: &Engine, args: Args<'_>) -> Result<Value> {
     const DAY: u64 = 86_400;
-    numbers::charge(engine, args)?;
+    charge(engine, args)?;
     let duration = match args.get(0) {
         Value::Int64(nanoseconds) => Some(Duration(*nanoseconds)),
         Value::Str(text) => Duration::parse(text),

@@ -74,7 +74,15 @@ impl Time {
 
     /// Reads text in a Go layout, in the local zone unless the text names another.
     pub fn parse(layout: &str, text: &str) -> Option<Time> {
-        parse::parse(layout.as_bytes(), text.as_bytes())
+        Time::read(layout.as_bytes(), text.as_bytes())
+    }
+
+    pub(super) fn read(layout: &[u8], text: &[u8]) -> Option<Time> {
+        parse::parse(layout, text).map(|parsed| Time::new(parsed.seconds, parsed.nanosecond, parsed.zone))
+    }
+
+    fn write(&self, layout: &[u8]) -> Vec<u8> {
+        layout::format(self.civil(), self.nanosecond(), self.zone_in_force(), layout)
     }
 
     /// The same time on the wall, in a zone with this name and the local zone's present offset.
@@ -85,7 +93,7 @@ impl Time {
 
     /// Writes the time in a Go layout.
     pub fn in_layout(&self, layout: &str) -> Vec<u8> {
-        layout::format(self, layout.as_bytes())
+        self.write(layout.as_bytes())
     }
 
     pub(crate) fn now() -> Time {
@@ -136,16 +144,16 @@ impl Time {
     pub(super) fn format(&self, engine: &Engine, layout: &[u8]) -> Result<Value> {
         engine.budget().reserve(layout.len() * 8)?;
         engine.budget().step(8 + layout.len() * 2)?;
-        Ok(layout::format(self, layout).into())
+        Ok(self.write(layout).into())
     }
 
     /// The time in UTC as `YYYYMMDDhhmmssZ`.
     pub(crate) fn compact(&self) -> Vec<u8> {
-        layout::format(&self.in_zone(Zone::Utc), b"20060102150405Z")
+        self.in_zone(Zone::Utc).write(b"20060102150405Z")
     }
 
     fn text(&self) -> Vec<u8> {
-        let mut text = layout::format(self, b"2006-01-02 15:04:05.999999999 -0700 MST");
+        let mut text = self.write(b"2006-01-02 15:04:05.999999999 -0700 MST");
         if let Some(clock) = self.monotonic {
             let sign = if clock < 0 { '-' } else { '+' };
             text.extend(format!(" m={sign}{}.{:09}", (clock / SECOND).abs(), (clock % SECOND).abs()).bytes());
@@ -199,7 +207,7 @@ impl Object for Time {
     }
 
     fn encoded(&self) -> Encoded {
-        Encoded::Value(layout::format(self, b"2006-01-02T15:04:05.999999999Z07:00").into())
+        Encoded::Value(self.write(b"2006-01-02T15:04:05.999999999Z07:00").into())
     }
 }
 

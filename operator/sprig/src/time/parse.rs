@@ -2,9 +2,15 @@
 
 use super::calendar::{Civil, MONTHS, WEEKDAYS, start_of_day};
 use super::layout::{Field, Item, Padding, items, shorten};
-use super::moment::Time;
 use super::zone::Zone;
-use crate::{take_prefix, take_while};
+use crate::scan::{take_prefix, take_while};
+
+pub(super) struct Parsed {
+    /// Since 1970.
+    pub(super) seconds: i64,
+    pub(super) nanosecond: i64,
+    pub(super) zone: Zone,
+}
 
 /// What has been read so far, and the rest of the text.
 #[derive(Default)]
@@ -25,7 +31,7 @@ struct Reading<'a> {
     abbreviation: &'a str,
 }
 
-pub(super) fn parse(layout: &[u8], text: &[u8]) -> Option<Time> {
+pub(super) fn parse(layout: &[u8], text: &[u8]) -> Option<Parsed> {
     let mut reading = Reading { rest: text, ..Reading::default() };
     let (mut items, mut previous) = (items(layout), None);
     while let Some(item) = items.next() {
@@ -167,14 +173,14 @@ impl Reading<'_> {
         read.into_iter().all(|(read, found)| read.is_none_or(|read| read == found)).then_some(start)
     }
 
-    fn finish(self) -> Option<Time> {
+    fn finish(self) -> Option<Parsed> {
         let hour = match (self.meridiem, self.hour) {
             ([_, true], ..12) => self.hour + 12,
             ([true, _], 12) => 0,
             _ => self.hour,
         };
         let wall = self.date()? + i128::from(hour * 3600 + self.minute * 60 + self.second);
-        let at = |seconds: i128, zone| Some(Time::new(seconds as i64, self.nanosecond, zone));
+        let at = |seconds: i128, zone| Some(Parsed { seconds: seconds as i64, nanosecond: self.nanosecond, zone });
         let name = self.abbreviation;
         if self.is_utc {
             at(wall, Zone::Utc)
