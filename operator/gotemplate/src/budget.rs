@@ -2,9 +2,11 @@
 
 use std::cell::Cell;
 
-use crate::{Error, Result, Value};
+use crate::{Error, Result};
 
-pub(crate) const MIB: usize = 1 << 20;
+const MIB: usize = 1 << 20;
+/// The memory that one item of a list takes.
+pub(crate) const VALUE_BYTES: usize = 32;
 /// Copying or searching this many bytes costs about as much as evaluating one node.
 const BYTES_PER_STEP: usize = 64;
 /// Enough for any function that does not recurse through [`Budget::descend`], such as compiling a regex.
@@ -84,8 +86,18 @@ impl Budget {
 
     /// Reserves and charges for building a list of this length.
     pub fn reserve_items(&self, items: usize) -> Result<()> {
-        self.reserve(items.saturating_mul(size_of::<Value>()))?;
+        self.reserve(items.saturating_mul(VALUE_BYTES))?;
         self.step(1 + items / 8)
+    }
+
+    /// Fails if a string of this length would be longer than all of the output may be.
+    #[inline]
+    pub fn check_text(&self, len: usize) -> Result<()> {
+        let limit = self.limits.output;
+        if len <= limit {
+            return Ok(());
+        }
+        Err(Error::limit(format!("a string or the output is larger than the limit of {} MiB", limit / MIB)))
     }
 
     /// Runs one level of a recursion. A dict that contains itself ends here, at the limit on nesting.

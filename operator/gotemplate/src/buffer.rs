@@ -2,8 +2,8 @@
 
 use std::ops::Deref;
 
-use crate::budget::{MIB, live};
-use crate::{Budget, Error, Result, Value, utf8};
+use crate::budget::live;
+use crate::{Budget, Result, Value, utf8};
 
 /// A growing string whose memory and work are charged to a [`Budget`] before they are spent.
 pub struct Buffer<'a> {
@@ -74,18 +74,6 @@ impl<'a> Buffer<'a> {
         self.held = size;
         self.bytes.reserve_exact(size - self.bytes.len());
         Ok(())
-    }
-}
-
-impl Budget {
-    /// Fails if a string of this length would be longer than all of the output may be.
-    #[inline]
-    pub fn check_text(&self, len: usize) -> Result<()> {
-        let limit = self.limits().output;
-        if len <= limit {
-            return Ok(());
-        }
-        Err(Error::limit(format!("a string or the output is larger than the limit of {} MiB", limit / MIB)))
     }
 }
 

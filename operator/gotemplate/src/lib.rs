@@ -5,22 +5,25 @@
 
 mod budget;
 mod buffer;
-mod engine;
+mod deep;
 mod error;
 mod exec;
 pub mod format;
-mod function;
+mod interpreter;
 pub mod json;
+mod level;
+mod param;
+mod runtime;
 pub mod strconv;
 mod syntax;
 mod templates;
+mod text;
+pub mod types;
 pub mod utf8;
-mod value;
 
 pub use budget::{Budget, Limits};
 pub use buffer::Buffer;
-pub use engine::Engine;
 pub use error::{Error, ErrorKind, Frame, Result};
-pub use function::{Args, Call, Function, Param};
-pub use value::types::{self, Element, Type};
-pub use value::{Encoded, Handle, List, Map, Object, Str, Value};
+pub use param::Param;
+pub use runtime::{Args, Call, Element, Encoded, Engine, Function, Handle, List, Map, Object, Type, Value};
+pub use text::Str;

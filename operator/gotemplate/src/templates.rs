@@ -5,10 +5,9 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::exec::{self, Slot};
 use crate::syntax::Origin;
 use crate::syntax::tree::{Node, Tree, is_blank};
-use crate::{Buffer, Engine, Result, Str};
+use crate::{Budget, Error, Result, Str, format};
 
 /// A file's body, or one of its definitions.
 pub(crate) struct Template {
@@ -25,17 +24,20 @@ impl Template {
         Template { file, tree, define, includes: Cell::new(0) }
     }
 
-    fn body(&self) -> &[Node] {
+    pub(crate) fn origin(&self) -> Origin<'_> {
+        self.file.as_deref().map_or(Origin::Value, Origin::File)
+    }
+
+    pub(crate) fn source(&self) -> &[u8] {
+        &self.tree.source
+    }
+
+    pub(crate) fn body(&self) -> &[Node] {
         self.define.and_then(|index| self.tree.defines.get(index)).map_or(&self.tree.body, |(_, body)| body)
     }
 
     pub(crate) fn is_blank(&self) -> bool {
         is_blank(self.body(), &self.tree.source)
-    }
-
-    pub(crate) fn run(&self, engine: &Engine, dot: Slot, out: &mut Buffer<'_>) -> Result<()> {
-        let origin = self.file.as_deref().map_or(Origin::Value, Origin::File);
-        exec::run(engine, origin, &self.tree.source, self.body(), dot, out)
     }
 }
 
@@ -46,8 +48,9 @@ pub(crate) type Shadowed = (Str, Option<Rc<Template>>);
 pub(crate) struct Templates(HashMap<Str, Rc<Template>>);
 
 impl Templates {
-    pub(crate) fn get(&self, name: &[u8]) -> Option<Rc<Template>> {
-        self.0.get(name).cloned()
+    pub(crate) fn get(&self, name: &[u8], budget: &Budget) -> Result<Rc<Template>> {
+        budget.scan(name.len())?;
+        self.0.get(name).cloned().ok_or_else(|| Error::new(format!("no template {} is defined", format::excerpt(name))))
     }
 
     /// The last definition wins, unless it is blank.

@@ -1,10 +1,12 @@
 //! Text, printing and control flow.
 
+use std::cell::RefCell;
+
 use smallvec::smallvec;
 
 use super::{Activation, Slot, is_true};
-use crate::syntax::Origin;
 use crate::syntax::tree::{Choice, Invocation, Node, ROOT, Range};
+use crate::templates::{Template, Templates};
 use crate::{Buffer, Engine, List, Result, Value, format};
 
 /// How a block ended.
@@ -17,14 +19,14 @@ enum Flow {
 
 pub(crate) fn run(
     engine: &Engine,
-    origin: Origin<'_>,
-    source: &[u8],
-    body: &[Node],
+    templates: &RefCell<Templates>,
+    template: &Template,
     dot: Slot,
     out: &mut Buffer<'_>,
 ) -> Result<()> {
-    let mut activation = Activation { engine, origin, source, variables: smallvec![(ROOT, dot.clone())] };
-    activation.nested(0, |activation| activation.block(body, &dot, out)).map(drop)
+    let (origin, source) = (template.origin(), template.source());
+    let mut activation = Activation { engine, templates, origin, source, variables: smallvec![(ROOT, dot.clone())] };
+    activation.nested(0, |activation| activation.block(template.body(), &dot, out)).map(drop)
 }
 
 impl Activation<'_> {
@@ -62,8 +64,10 @@ impl Activation<'_> {
 
     fn invoke(&mut self, Invocation { at, name, data }: &Invocation, dot: &Slot, out: &mut Buffer<'_>) -> Result<()> {
         let data = data.as_ref().map_or(Ok(None), |pipeline| self.pipeline(pipeline, dot))?;
-        let template = self.engine.template(name);
-        template.and_then(|template| template.run(self.engine, data, out)).map_err(|error| self.place(error, *at))
+        let template = self.templates.borrow().get(name, self.engine.budget());
+        template
+            .and_then(|template| run(self.engine, self.templates, &template, data, out))
+            .map_err(|error| self.place(error, *at))
     }
 
     fn choice(&mut self, choice: &Choice, dot: &Slot, out: &mut Buffer<'_>) -> Result<Flow> {

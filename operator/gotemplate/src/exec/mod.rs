@@ -13,10 +13,13 @@ mod signature;
 pub(crate) use builtins::BUILTINS;
 pub(crate) use control::run;
 
+use std::cell::RefCell;
+
 use smallvec::SmallVec;
 
 use crate::syntax::Origin;
 use crate::syntax::tree::Variable;
+use crate::templates::Templates;
 use crate::{Engine, Error, Result, Value};
 
 /// A value, or none at all.
@@ -25,6 +28,7 @@ pub(crate) type Slot = Option<Value>;
 /// One call of one template.
 struct Activation<'a> {
     engine: &'a Engine,
+    templates: &'a RefCell<Templates>,
     origin: Origin<'a>,
     source: &'a [u8],
     /// Innermost last. Looked up by name, as `and` and `if` can skip a declaration that the parser saw.

@@ -1,6 +1,7 @@
 //! Reads a `printf` format and matches its directives with the arguments.
 
-use super::printer::{Printer, Spec};
+use super::printer::Printer;
+use super::spec::Spec;
 use crate::{Buffer, Result, Value, utf8};
 
 /// Go takes a larger width, precision or index for a mistake.

@@ -3,6 +3,7 @@
 mod directive;
 mod number;
 mod printer;
+mod spec;
 
 pub use number::float;
 use printer::Printer;

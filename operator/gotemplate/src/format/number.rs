@@ -1,6 +1,6 @@
 //! The digits of integers and floats.
 
-use super::printer::Spec;
+use super::spec::Spec;
 
 /// No float has more digits than this, so a larger precision only adds zeros. Rust's own formatting caps precision.
 const EXACT_DIGITS: usize = 1100;

@@ -1,26 +1,11 @@
 //! Prints one value under one verb.
 
 use super::number;
+use super::spec::Spec;
 use crate::{Buffer, Object, Result, Value, utf8};
 
 /// Go prints the address of a map or slice for `%p`. A fixed one keeps rendering repeatable.
 const ADDRESS: i128 = 0xc0_0000_0000;
-
-/// The flags, width and precision of a directive.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Spec {
-    pub(super) sharp: bool,
-    pub(super) zero: bool,
-    pub(super) plus: bool,
-    pub(super) minus: bool,
-    pub(super) space: bool,
-    /// `%#v`
-    pub(super) go_syntax: bool,
-    /// `%+v`
-    pub(super) field_names: bool,
-    pub(super) width: Option<usize>,
-    pub(super) precision: Option<usize>,
-}
 
 pub(super) struct Printer<'a, 'b> {
     out: &'a mut Buffer<'b>,

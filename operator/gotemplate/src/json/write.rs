@@ -1,5 +1,6 @@
 //! `json.Marshal` and its variants.
 
+use std::fmt;
 use std::io::Write as _;
 
 use base64::Engine as _;
@@ -151,5 +152,13 @@ impl Writer<'_> {
         }
         self.budget.step(1)?;
         self.budget.reserve(self.out.len())
+    }
+}
+
+/// Shows JSON where there is one, which ends even for a dict that contains itself.
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let json = write(self, Style::Raw, &Budget::default()).unwrap_or_default();
+        write!(f, "{}({})", self.type_name(), String::from_utf8_lossy(&json))
     }
 }

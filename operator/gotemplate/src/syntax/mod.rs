@@ -6,4 +6,4 @@ mod parser;
 mod pipeline;
 pub(crate) mod tree;
 
-pub(crate) use parser::{Origin, parse};
+pub(crate) use parser::{Functions, Origin, parse};

@@ -5,11 +5,13 @@ use foldhash::HashMap;
 use super::lexer::{Fault, Kind, Lexer, Token};
 use super::literal;
 use super::tree::{Block, Choice, Invocation, Node, ROOT, Range, Tree, Variable, Weight, is_blank};
-use crate::engine::Functions;
-use crate::{Budget, Error, Result, Str, Value};
+use crate::{Budget, Error, Function, Result, Str, Value};
 
 /// A generous guess at the memory that one token adds to the tree.
 const BYTES_PER_TOKEN: usize = 64;
+
+/// The functions that a template may call, by name.
+pub(crate) type Functions = HashMap<&'static [u8], &'static Function>;
 
 /// Where a source text comes from.
 #[derive(Clone, Copy)]

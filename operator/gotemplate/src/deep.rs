@@ -1,7 +1,6 @@
 //! Copying and comparing whole trees of values.
 
-use super::{List, Map, Value};
-use crate::{Budget, Result};
+use crate::{Budget, List, Map, Result, Value};
 
 impl Value {
     /// A copy that shares no map with the original.
