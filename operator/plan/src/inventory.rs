@@ -6,23 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::json::uid;
-use crate::{Difference, Object, ObjectKey};
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Entry {
-    pub api_version: String,
-    /// Whether the newest manifest has it. One that is not wanted waits to be pruned.
-    pub wanted: bool,
-    /// Whether the manifest marked it `helm.sh/resource-policy: keep`.
-    pub keep: bool,
-    pub uid: Option<String>,
-    /// The fingerprint of the manifest's object that the live one is known to have been given.
-    pub applied: Option<u64>,
-    /// The differences that were there straight after that apply: what the server and its webhooks make of the
-    /// manifest, which is not drift.
-    pub settled: Vec<u64>,
-}
+use crate::{Difference, Entry, Object, ObjectKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(from = "Vec<(ObjectKey, Entry)>", into = "Vec<(ObjectKey, Entry)>")]

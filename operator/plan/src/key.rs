@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::json::text;
-use crate::kinds;
 
 /// Which object, whatever API version it is seen through. A cluster-scoped one has an empty namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
@@ -22,7 +21,7 @@ impl ObjectKey {
 
     /// With the namespace as the object has it, whatever its kind's scope.
     pub fn of(object: &Value) -> Self {
-        let group = kinds::group_of(text(object, "/apiVersion"));
+        let group = group_of(text(object, "/apiVersion"));
         Self::new(group, text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"))
     }
 
@@ -38,4 +37,9 @@ impl fmt::Display for ObjectKey {
             namespace => write!(formatter, "{} {namespace}/{}", self.kind, self.name),
         }
     }
+}
+
+/// The group of an `apiVersion`.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
 }

@@ -1,6 +1,7 @@
 //! What becket knows about kinds.
 
 use crate::ObjectKey;
+pub use crate::key::group_of;
 
 pub const CRD_GROUP: &str = "apiextensions.k8s.io";
 pub const CRD: &str = "CustomResourceDefinition";
@@ -32,11 +33,6 @@ const BUILT_IN_GROUPS: [&str; 18] = [
 
 pub fn is_built_in(group: &str) -> bool {
     BUILT_IN_GROUPS.contains(&group)
-}
-
-/// The group of an `apiVersion`.
-pub fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 pub fn is_crd(key: &ObjectKey) -> bool {

@@ -5,6 +5,7 @@
 
 mod carry;
 mod compare;
+mod entry;
 mod health;
 mod inventory;
 pub mod json;
@@ -24,8 +25,9 @@ mod teardown;
 
 pub use carry::Carried;
 pub use compare::{Difference, differences};
+pub use entry::Entry;
 pub use health::{Health, health};
-pub use inventory::{Entry, Inventory};
+pub use inventory::Inventory;
 pub use key::ObjectKey;
 pub use object::{Object, is_marked_keep};
 pub use owner::{Identity, Owner, OwnerKind, ReleaseId};

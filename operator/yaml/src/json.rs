@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
+use crate::dialect::Dialect;
 use crate::error::Error;
 use crate::read::{Duplicates, FromYaml, Reader};
 use crate::scalar::Scalar;
-use crate::write::{self, Dialect, Tree};
+use crate::write::{self, Tree};
 
 /// One document of a file.
 #[derive(Debug, Clone, PartialEq)]

@@ -3,6 +3,7 @@
 //! Both use go-yaml, whose grammar and types are YAML 1.1's and whose output charts hash, so this crate has its own
 //! reader and writer. It does no I/O and knows nothing of charts or Kubernetes. No error quotes the text.
 
+mod dialect;
 mod error;
 mod json;
 mod order;

@@ -1,6 +1,6 @@
 //! The order in which go-yaml writes keys: digits compare as numbers, and letters come after all else.
 
-use crate::write::Dialect;
+use crate::dialect::Dialect;
 
 /// A merge sort of its own, because the order has cycles (`1a`, `10`, `2`), on which the standard ones may panic.
 pub(crate) fn sort<K: AsRef<str>, V>(mut entries: Vec<(K, V)>, dialect: Dialect) -> Vec<(K, V)> {

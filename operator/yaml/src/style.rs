@@ -1,7 +1,7 @@
 //! Which of YAML's forms go-yaml picks for a string.
 
+use crate::dialect::Dialect;
 use crate::scalar::{self, Scalar};
-use crate::write::Dialect;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Style {

@@ -7,9 +7,10 @@ use base64::prelude::BASE64_STANDARD;
 use becket_gotemplate::{Budget, Encoded, Error, List, Map, Object, Result, Value, utf8};
 
 use crate::MAX_DEPTH;
+use crate::dialect::Dialect;
 use crate::read::FromYaml;
 use crate::scalar::{Scalar, float_text};
-use crate::write::{self, Dialect, Tree};
+use crate::write::{self, Tree};
 
 /// Helm reads YAML by way of JSON, so every number is a float.
 impl FromYaml for Value {

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::iter;
 
-use crate::order;
 use becket_gotemplate::format;
 
+use crate::dialect::Dialect;
+use crate::order;
 use crate::scalar::float_text;
 use crate::style::{self, Style, is_break, is_printable};
 
@@ -14,14 +15,6 @@ use crate::style::{self, Style, is_break, is_printable};
 const WIDTH: usize = 80;
 /// A longer key is written after `? `.
 const MAX_SIMPLE_KEY: usize = 128;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Dialect {
-    /// `toYaml` and kubectl.
-    V2,
-    /// `toYamlPretty`: lists are indented, and nothing is folded.
-    V3,
-}
 
 pub(crate) enum Tree<'a> {
     /// A number, bool or null, already spelt.

@@ -1,6 +1,6 @@
 //! Splits an index in JSON, as `helm repo index --json` writes it, by counting brackets.
 
-use super::{Findings, append};
+use super::findings::{Findings, append};
 
 /// How many brackets are open inside the top object, `entries` and a chart's list.
 const TOP: usize = 1;

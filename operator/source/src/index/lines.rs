@@ -1,6 +1,6 @@
 //! Splits an index in block YAML by indentation.
 
-use super::{Findings, append};
+use super::findings::{Findings, append};
 
 #[derive(Default)]
 pub(super) struct Splitter {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::reference::{Reference, api_host};
-use super::{MAX_JSON_BYTES, json};
+use super::response::{MAX_JSON_BYTES, json};
 use crate::archive::decode_base64;
 use crate::error::Error;
 use crate::http::{self, Session};

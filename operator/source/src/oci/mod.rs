@@ -2,12 +2,12 @@
 
 mod auth;
 mod reference;
+mod response;
 
 use becket_semver::Version;
 use reqwest::header::{ACCEPT, LINK};
 use reqwest::{Response, StatusCode};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::archive::{Archive, parse_digest, sha256};
@@ -19,10 +19,10 @@ use crate::request::Login;
 use crate::versions::Wanted;
 pub(crate) use reference::Reference;
 use reference::tag_of;
+use response::{MAX_JSON_BYTES, json};
 
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const CHART_LAYER_TYPES: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
-const MAX_JSON_BYTES: usize = 4 << 20;
 const MAX_TAGS: usize = 200_000;
 const MAX_TAG_PAGES: usize = 2_000;
 
@@ -175,9 +175,4 @@ impl Registry<'_> {
 fn next_page(response: &Response) -> Option<Url> {
     let links = http::header(response, LINK)?.split('<').filter_map(|link| link.split_once('>'));
     links.filter(|(_, relation)| relation.contains("next")).find_map(|(target, _)| response.url().join(target).ok())
-}
-
-/// The parser's own message is left out, as it may quote a token.
-fn json<T: DeserializeOwned>(url: &Url, bytes: &[u8], expected: &str) -> Result<T, Error> {
-    serde_json::from_slice(bytes).map_err(|_| Error::at(url, format!("the answer is not {expected}")))
 }
