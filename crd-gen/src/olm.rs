@@ -7,7 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use becket_yaml::{Duplicates, read_documents};
 use serde_json::{Map, Value, json};
 
-use crate::{Files, Result, crd_file_name, root, schema, text, yaml};
+use crate::crd::{crd_file_name, schema, text};
+use crate::files::{Files, Result, root, yaml};
 
 pub const BUNDLE: &str = "deploy/olm/bundle";
 pub const CATALOG: &str = "deploy/olm/catalog";

@@ -3,7 +3,8 @@
 use becket_api::{Options, Reason};
 use serde_json::Value;
 
-use crate::{Result, schema, text};
+use crate::crd::{schema, text};
+use crate::files::Result;
 
 /// Constants have no descriptions at run time, so theirs are read from the source.
 const NAMES: &str = include_str!("../../operator/api/src/names.rs");

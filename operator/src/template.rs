@@ -1,12 +1,13 @@
 //! `becket template`: the arguments and standard output of `helm template`.
 
 mod compare;
+mod error;
 mod inputs;
 mod output;
 mod source;
 
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,26 +15,11 @@ use becket_chart::{Capabilities, Release, Rendered};
 use clap::{Arg, ArgAction, Args};
 use kube::config::Kubeconfig;
 
+use self::error::{Error, Result};
 use self::inputs::Files;
+use self::output::print;
+use self::source::given;
 use crate::terminal::remark;
-
-type Result<T> = std::result::Result<T, Error>;
-
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error("{}", .0.with_source_line().trim_end())]
-    Chart(#[from] becket_chart::Error),
-    #[error(transparent)]
-    Source(#[from] becket_source::Error),
-    #[error("{0}")]
-    Other(String),
-}
-
-impl Error {
-    fn at(place: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
-        Self::Other(format!("{place}: {cause}"))
-    }
-}
 
 #[derive(Args)]
 #[command(args_override_self = true, mut_args = with_optional_value)]
@@ -158,15 +144,6 @@ fn complain(error: &Error) {
     let _ = writeln!(io::stderr(), "error: {error}");
 }
 
-/// A reader that has seen enough, such as `head`, is no failure.
-fn print(parts: &[impl AsRef<[u8]>]) -> Result<()> {
-    let mut stdout = BufWriter::with_capacity(32 << 10, io::stdout().lock());
-    match parts.iter().try_for_each(|part| stdout.write_all(part.as_ref())).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::at("standard output", error)),
-        _ => Ok(()),
-    }
-}
-
 impl Arguments {
     fn render(&self, files: &mut Files) -> Result<(Release, Rendered)> {
         let name = match (&self.chart, &self.name_template) {
@@ -196,9 +173,4 @@ impl Arguments {
         };
         given(&self.namespace).map(String::from).or_else(of_context).unwrap_or_else(|| "default".into())
     }
-}
-
-/// To Helm an empty flag is an absent one.
-fn given(flag: &Option<String>) -> Option<&str> {
-    flag.as_deref().filter(|text| !text.is_empty())
 }

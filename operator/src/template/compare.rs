@@ -9,7 +9,8 @@ use std::{env, thread};
 
 use similar::{DiffOp, TextDiff};
 
-use super::{Error, Result, print};
+use super::error::{Error, Result};
+use super::output::print;
 
 /// How often helm runs again to show which lines it varies. A random choice between two shows in 15 cases of 16.
 const REPEATS: usize = 4;

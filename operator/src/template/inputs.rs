@@ -6,7 +6,8 @@ use std::io::{self, Read};
 use becket_chart::Values;
 use becket_source::Request;
 
-use super::{Error, Result, source};
+use super::error::{Error, Result};
+use super::source;
 
 const MAX_FILE_MIB: u64 = 64;
 

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use becket_chart::{Glob, Hook, Release, Rendered, split_documents};
 
-use super::{Error, Result};
+use super::error::{Error, Result};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -103,4 +104,13 @@ fn write_files<'a>(pieces: impl Iterator<Item = (&'a Path, Piece<'a>)>) -> Resul
         written.map_err(|error| Error::at(path.display(), error))?;
     }
     Ok((report + "\n").into())
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub(super) fn print(parts: &[impl AsRef<[u8]>]) -> Result<()> {
+    let mut stdout = BufWriter::with_capacity(32 << 10, io::stdout().lock());
+    match parts.iter().try_for_each(|part| stdout.write_all(part.as_ref())).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::at("standard output", error)),
+        _ => Ok(()),
+    }
 }

@@ -10,7 +10,7 @@ use becket_source::{Fetcher, Request};
 use becket_yaml::Duplicates;
 use serde_json::Value;
 
-use super::{Error, Result, given};
+use super::error::{Error, Result};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -132,4 +132,9 @@ fn helm_config(file: &str) -> Option<PathBuf> {
     let usual = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
     let base = || variable("XDG_CONFIG_HOME").or_else(|| Some(env::home_dir()?.join(usual)));
     Some(variable("HELM_CONFIG_HOME").or_else(|| Some(base()?.join("helm")))?.join(file))
+}
+
+/// To Helm an empty flag is an absent one.
+pub(super) fn given(flag: &Option<String>) -> Option<&str> {
+    flag.as_deref().filter(|text| !text.is_empty())
 }
