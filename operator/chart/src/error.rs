@@ -73,3 +73,9 @@ impl From<becket_gotemplate::Error> for Error {
         Self { excerpt: error.excerpt(), ..Self::new(error) }
     }
 }
+
+impl From<becket_schema::Error> for Error {
+    fn from(error: becket_schema::Error) -> Self {
+        Self::new(error)
+    }
+}

@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::fields::{self, Fields};
-use crate::schema;
 
 /// Every path below a chart repeats its name.
 const MAX_NAME_BYTES: usize = 255;
@@ -183,7 +182,7 @@ impl Lock {
         let document = fields::parse(data)?;
         let fields = Fields::of(&document)?;
         let generated = fields.get("generated", |value| match value.as_str() {
-            Some(time) if schema::is_date_time(time) => Ok(Some(time.to_uppercase())),
+            Some(time) if becket_schema::is_date_time(time) => Ok(Some(time.to_uppercase())),
             _ => Err(Error::new("expected a time such as 2006-01-02T15:04:05Z")),
         })?;
         Ok(Self {

@@ -9,8 +9,8 @@ use becket_sprig::Regex;
 use serde_json::Value;
 use url::Url;
 
-use super::keywords::Draft;
 use crate::error::{Error, Result};
+use crate::keywords::Draft;
 
 /// Where Helm pretends that the schema lies.
 const LOCATION: &str = "file:///values.schema.json";
@@ -18,7 +18,7 @@ const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 /// The steps that compiling all patterns may take. It bounds their memory, which the budget does not see.
 const MAX_PATTERN_STEPS: u64 = 2_000_000;
 
-pub(super) struct Schema<'a> {
+pub(crate) struct Schema<'a> {
     pub root: &'a Value,
     draft: Draft,
     /// By address, the schemas of another draft: a bundled document keeps its own.

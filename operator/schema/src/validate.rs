@@ -7,12 +7,14 @@ use becket_gotemplate::{Budget, List, Map, Result, Str, Value, json};
 use becket_sprig::Regex;
 use serde_json::Value as Json;
 
-use super::compile::Schema;
-use super::keywords::Draft;
-use super::{MAX_FAULTS_SHOWN, formats};
+use crate::compile::Schema;
+use crate::formats;
+use crate::keywords::Draft;
+
+pub(crate) const MAX_FAULTS_SHOWN: usize = 20;
 
 /// What is wrong with the values, which lie under `keys` in the user's own.
-pub(super) fn faults(schema: &Schema, values: &Value, keys: &[&str], budget: &Budget) -> Result<Vec<String>> {
+pub(crate) fn faults(schema: &Schema, values: &Value, keys: &[&str], budget: &Budget) -> Result<Vec<String>> {
     let path = keys.iter().map(|key| Member::Key((*key).into())).collect();
     let mut validator = Validator { schema, budget, path, depth: 0, quiet: false, failures: 0, faults: Vec::new() };
     validator.check(schema.root, values)?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use self::Draft::{V4, V6, V7, V2019, V2020};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Draft {
+pub(crate) enum Draft {
     V4,
     V6,
     V7,
@@ -86,7 +86,7 @@ impl Draft {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Anything,
     Text,
     Bool,

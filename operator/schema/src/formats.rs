@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use becket_semver::Version;
 
 /// An unknown format allows any text.
-pub(super) fn is_valid(format: &str, text: &str) -> bool {
+pub(crate) fn is_valid(format: &str, text: &str) -> bool {
     match format {
         "date-time" => is_date_time(text),
         "date" => is_date(text),
@@ -56,7 +56,8 @@ fn numbers<const N: usize>(text: &str, separator: char, widths: [usize; N]) -> O
 }
 
 /// RFC 3339.
-pub(crate) fn is_date_time(text: &str) -> bool {
+/// Whether the text is a timestamp in the form of RFC 3339.
+pub fn is_date_time(text: &str) -> bool {
     text.split_once(['T', 't']).is_some_and(|(date, time)| is_date(date) && is_time(time))
 }
 
