@@ -7,8 +7,7 @@ use std::{env, fs};
 
 use becket_chart::Chart;
 use becket_source::{Fetcher, Request};
-use becket_yaml::Duplicates;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::error::{Error, Result};
 
@@ -56,50 +55,69 @@ pub(super) struct Options {
     registry_config: Option<PathBuf>,
 }
 
+/// Helm's `repositories.yaml`.
+#[derive(Deserialize)]
+struct RepositoryFile {
+    repositories: Option<Vec<Repository>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Repository {
+    name: Option<String>,
+    url: Option<String>,
+    username: Option<String>,
+    password: Option<String>,
+    #[serde(rename = "certFile")]
+    cert_file: Option<String>,
+    #[serde(rename = "keyFile")]
+    key_file: Option<String>,
+    #[serde(rename = "caFile")]
+    ca_file: Option<String>,
+    insecure_skip_tls_verify: Option<bool>,
+    pass_credentials_all: Option<bool>,
+}
+
 impl Options {
     pub fn load(&self, chart: &str) -> Result<Chart> {
         let is_remote = given(&self.repo).is_some() || chart.contains("://");
         if !is_remote && (chart.starts_with(['.', '/']) || !chart.contains('/') || Path::new(chart).exists()) {
             return Ok(Chart::from_path(Path::new(chart))?);
         }
-        let added = if is_remote { Value::Null } else { self.added_repository(chart)? };
+        let added = if is_remote { Repository::default() } else { self.added_repository(chart)? };
         Ok(Chart::from_archive(&fetch(&self.request(chart, &added)?)?)?)
     }
 
     /// The entry that `helm repo add` made for `REPOSITORY/NAME`.
-    fn added_repository(&self, chart: &str) -> Result<Value> {
+    fn added_repository(&self, chart: &str) -> Result<Repository> {
         let name = chart.split('/').next().unwrap_or_default();
         let path = self.repository_config.clone().or_else(|| helm_config("repositories.yaml")).unwrap_or_default();
         let content = if path.exists() { read(&path)? } else { Vec::new() };
-        let documents = becket_yaml::decode_text(&content)
-            .and_then(|text| becket_yaml::read_documents(&text, Duplicates::LastWins))
-            .map_err(|error| Error::at(path.display(), error))?;
-        let mut entries = documents.iter().filter_map(|document| document.value["repositories"].as_array()).flatten();
-        entries.find(|entry| entry["name"] == name).cloned().ok_or_else(|| {
+        let repositories = parse_repositories(&content).map_err(|cause| Error::at(path.display(), cause))?;
+        repositories.into_iter().find(|entry| given(&entry.name) == Some(name)).ok_or_else(|| {
             Error::at(chart, format_args!("there is no such path, and helm knows no repository called {name:?}"))
         })
     }
 
     /// Flags come before what the `added` repository says.
-    fn request(&self, chart: &str, added: &Value) -> Result<Request> {
-        let setting = |flag, key: &str| given(flag).or(added[key].as_str().filter(|text| !text.is_empty()));
-        let file = |flag, key| setting(flag, key).map(|path| read(Path::new(path))).transpose();
-        let identity = match (file(&self.cert_file, "certFile")?, file(&self.key_file, "keyFile")?) {
+    fn request(&self, chart: &str, added: &Repository) -> Result<Request> {
+        let setting = |flag, stored| given(flag).or(given(stored));
+        let file = |flag, stored| setting(flag, stored).map(|path| read(Path::new(path))).transpose();
+        let identity = match (file(&self.cert_file, &added.cert_file)?, file(&self.key_file, &added.key_file)?) {
             (None, None) => None,
             (Some(certificate), Some(key)) => Some([certificate, key].join(&b'\n')),
             _ => return Err(Error::Other("--cert-file and --key-file go together".into())),
         };
-        let password = setting(&self.password, "password").unwrap_or_default();
+        let password = setting(&self.password, &added.password).unwrap_or_default();
         Ok(Request {
             chart: chart.into(),
-            repo: setting(&self.repo, "url").unwrap_or_default().into(),
+            repo: setting(&self.repo, &added.url).unwrap_or_default().into(),
             version: given(&self.version).unwrap_or(if self.devel { ">0.0.0-0" } else { "" }).into(),
-            basic_auth: setting(&self.username, "username").map(|name| (name.into(), password.into())),
-            pass_credentials: self.pass_credentials || added["pass_credentials_all"] == true,
+            basic_auth: setting(&self.username, &added.username).map(|name| (name.into(), password.into())),
+            pass_credentials: self.pass_credentials || added.pass_credentials_all == Some(true),
             client_identity_pem: identity,
-            ca_pem: file(&self.ca_file, "caFile")?.unwrap_or_default(),
+            ca_pem: file(&self.ca_file, &added.ca_file)?.unwrap_or_default(),
             docker_config: self.registry_logins(chart)?,
-            insecure_skip_tls_verify: self.insecure_skip_tls_verify || added["insecure_skip_tls_verify"] == true,
+            insecure_skip_tls_verify: self.insecure_skip_tls_verify || added.insecure_skip_tls_verify == Some(true),
             plain_http: self.plain_http,
             timeout: None,
         })
@@ -120,6 +138,15 @@ pub(super) fn fetch(request: &Request) -> Result<Arc<[u8]>> {
     Ok(runtime.block_on(async { Fetcher::new(None, 0).fetch(request, Duration::ZERO).await })?.bytes)
 }
 
+/// The error leaves out the parser's own message, which may quote a password.
+fn parse_repositories(content: &[u8]) -> std::result::Result<Vec<Repository>, String> {
+    let file: Option<RepositoryFile> = serde_yaml::from_slice(content).map_err(|error| {
+        let line = error.location().map(|location| format!("line {}: ", location.line())).unwrap_or_default();
+        format!("{line}expected a list of repositories, as `helm repo add` writes it")
+    })?;
+    Ok(file.and_then(|file| file.repositories).unwrap_or_default())
+}
+
 fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|error| Error::at(path.display(), error))
 }
@@ -137,4 +164,30 @@ fn helm_config(file: &str) -> Option<PathBuf> {
 /// To Helm an empty flag is an absent one.
 pub(super) fn given(flag: &Option<String>) -> Option<&str> {
     flag.as_deref().filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_may_list_no_repository() {
+        for text in ["", "# none\n", "apiVersion: \"\"\n", "repositories: null\n", "repositories: []\n"] {
+            assert!(parse_repositories(text.as_bytes()).unwrap().is_empty(), "{text}");
+        }
+    }
+
+    #[test]
+    fn text_stays_as_it_is_written() {
+        let text = "repositories:\n- {name: no, password: 0123, caFile: ca.pem, pass_credentials_all: true}";
+        let entry = parse_repositories(text.as_bytes()).unwrap().remove(0);
+        assert_eq!([&entry.name, &entry.password, &entry.ca_file].map(given), ["no", "0123", "ca.pem"].map(Some));
+        assert_eq!(entry.pass_credentials_all, Some(true));
+    }
+
+    #[test]
+    fn an_error_names_the_line_and_quotes_nothing() {
+        let message = parse_repositories(b"repositories:\n- name: a\n- hunter2\n").err().unwrap();
+        assert!(message.starts_with("line 3: ") && !message.contains("hunter2"), "{message}");
+    }
 }
