@@ -1,4 +1,4 @@
-//! Cuts rendered files into documents, and tells hooks from the rest.
+//! Sorts the documents of rendered files into hooks and the manifest.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
