@@ -10,6 +10,11 @@ use crate::wait::{eventually, wait_for};
 
 pub const RESYNC: Duration = Duration::from_secs(2);
 
+/// `BECKET_E2E_RESYNC`, which takes the place of `RESYNC` as the `--resync` of tests that give none.
+pub fn resync_override() -> Option<String> {
+    std::env::var("BECKET_E2E_RESYNC").ok()
+}
+
 /// `BECKET_BIN`, or else the binary that cargo built beside the tests.
 pub fn binary() -> PathBuf {
     match std::env::var_os("BECKET_BIN") {
@@ -28,7 +33,7 @@ pub fn becket_command(cluster: &Cluster, home: &Path) -> Command {
 pub fn run_command(cluster: &Cluster, home: &Path, manifests: &Path, flags: &[&str]) -> Command {
     let mut command = becket_command(cluster, home);
     command.arg("run").args(flags);
-    let resync = format!("{}s", RESYNC.as_secs());
+    let resync = resync_override().unwrap_or_else(|| format!("{}s", RESYNC.as_secs()));
     for (flag, usual) in [("--manifests", manifests.to_str().unwrap()), ("--resync", &resync), ("--grace", "2s")] {
         if !flags.iter().any(|given| given.starts_with(flag)) {
             command.args([flag, usual]);

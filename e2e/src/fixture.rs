@@ -12,7 +12,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use crate::audit::{ApiRequest, Mark};
-use crate::becket::{Becket, RESYNC, becket_command, run_command};
+use crate::becket::{Becket, RESYNC, becket_command, resync_override, run_command};
 use crate::chart::Chart;
 use crate::client::Client;
 use crate::cluster::Cluster;
@@ -248,8 +248,14 @@ impl Test {
 
     /// Waits for `count` whole periodic passes of an operator with the usual `--resync`. Each pass lists the kinds in
     /// use across the cluster. The way to show that something does not happen.
+    ///
+    /// Under `BECKET_E2E_RESYNC` there may be no pass to wait for, so it sleeps for as long as they usually take.
     #[track_caller]
     pub fn wait_passes(&self, count: u32) {
+        if resync_override().is_some() {
+            // The usual wait also covers the rest of the period in which it begins.
+            return thread::sleep(RESYNC * (count + 1));
+        }
         let (mark, start) = (self.mark(), Instant::now());
         let is_sweep = |request: &ApiRequest| request.verb == "list" && request.namespace.is_empty();
         wait_until(&format!("{count} periodic passes"), || {
