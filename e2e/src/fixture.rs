@@ -170,6 +170,14 @@ impl Test {
         Becket::spawn(command, self.dir.join("becket.log"))
     }
 
+    /// As `start`, but runs any build of becket, with its output in this file of `dir`.
+    pub fn start_build(&self, build: &Path, log: &str, flags: &[&str]) -> Becket {
+        let usual = run_command(&self.cluster, &self.dir, &self.manifests(), flags);
+        let mut command = command(build, &self.dir);
+        command.args(usual.get_args()).env("KUBECONFIG", self.cluster.kubeconfig("becket"));
+        self.spawn(command, log)
+    }
+
     /// As `start`, but no file can grow, the log included.
     pub fn start_on_full_disk(&self, flags: &[&str]) -> Becket {
         let becket = run_command(&self.cluster, &self.dir, &self.manifests(), flags);
