@@ -14,3 +14,4 @@ mod options;
 mod releases;
 mod repair;
 mod resilience;
+mod upgrade;

@@ -4,6 +4,7 @@ mod at_rest;
 mod every_write;
 mod interrupted;
 mod lease;
+mod samples;
 #[path = "../e2e/resilience/scenarios.rs"]
 mod scenarios;
 #[path = "../common/takeover.rs"]
