@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -117,6 +118,8 @@ class Batch:
         client = work()
         seconds, server = time.monotonic() - start, self.plane.cpu_seconds() - server
         requests, count = self.plane.requests(agent), len(self.releases)
+        if not requests:
+            sys.exit(f"The audit log has no request whose user agent starts with {agent}, so none can be counted.")
         writes = sum(request.is_write() for request in requests)
         return Cost(seconds, 1000 * client / count, 1000 * server / count, len(requests) / count, writes / count)
 
@@ -127,7 +130,8 @@ class Batch:
 
         def work() -> float:
             started.append(becket := self.operator())
-            wait_until("becket", lambda: becket.log().count(" is deployed") >= len(self.releases), 0.1)
+            count = len(self.releases)
+            wait_until("becket", lambda: becket.log().count(" is deployed") >= count, 0.1, max(900, count))
             return becket.cpu_seconds()
 
         return self.measure("becket/", work), started[0]

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import ssl
 import subprocess
 import sys
@@ -113,13 +114,14 @@ class Plane:
 
 
 @contextmanager
-def control_plane(audited: bool = True) -> Iterator[Plane]:
+def control_plane(audited: bool = True, etcd_variables: dict[str, str] | None = None) -> Iterator[Plane]:
     with tempfile.TemporaryDirectory(prefix="becket-bench.") as name:
         folder = Path(name)
         (folder / "policy.json").write_text(json.dumps(POLICY))
         audit = [f"--audit-policy-file={folder}/policy.json", f"--audit-log-path={folder}/audit.log"]
         flags = [*audit, "--audit-log-maxsize=10000"] if audited else []
-        subprocess.run(["hack/control-plane", "up", folder / "cluster", *flags], check=True)
+        variables = os.environ | (etcd_variables or {})
+        subprocess.run(["hack/control-plane", "up", folder / "cluster", *flags], check=True, env=variables)
         try:
             yield Plane(folder)
         finally:
@@ -131,8 +133,8 @@ def in_parallel(work: Callable[[T], object], items: Iterable[T], threads: int = 
         list(pool.map(work, items))
 
 
-def wait_until(what: str, holds: Callable[[], object], pause: float = 0.05) -> None:
-    deadline = time.monotonic() + 900
+def wait_until(what: str, holds: Callable[[], object], pause: float = 0.05, seconds: float = 900) -> None:
+    deadline = time.monotonic() + seconds
     while not holds():
         if time.monotonic() > deadline:
             sys.exit(f"Gave up waiting for {what}.")
