@@ -5,7 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::cluster::Cluster;
-use crate::process::{Output, Process, command, repository_root};
+use crate::files::repository_root;
+use crate::process::{Output, Process, command};
 use crate::wait::{eventually, wait_for};
 
 pub const RESYNC: Duration = Duration::from_secs(2);

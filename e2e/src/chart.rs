@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use crate::document::{Document, encode_base64, text};
-use crate::process::{repository_root, write_file};
+use crate::files::{repository_root, write_file};
 
 #[derive(Clone)]
 pub struct Chart {

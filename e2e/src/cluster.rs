@@ -11,9 +11,10 @@ use crate::audit::{self, AuditLog};
 use crate::client::Client;
 use crate::connection::Connection;
 use crate::document::encode_base64;
+use crate::files::write_file;
 use crate::node;
 use crate::pki::Authority;
-use crate::process::{Process, confined_command, free_port, scratch_dir, write_file};
+use crate::process::{Process, confined_command, free_port, scratch_dir};
 use crate::wait::eventually;
 
 /// Those that act on what charts create. The rest would only cost time.

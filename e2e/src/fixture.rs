@@ -17,9 +17,10 @@ use crate::chart::Chart;
 use crate::client::Client;
 use crate::cluster::Cluster;
 use crate::document::{Document, items, text};
+use crate::files::write_file;
 use crate::helm::Helm;
 use crate::pool::{BECKET_CRDS, Lease, remove_crds};
-use crate::process::{Output, command, next_serial, read_lossy, scratch_dir, write_file};
+use crate::process::{Output, command, next_serial, read_lossy, scratch_dir};
 use crate::status::condition;
 use crate::wait::wait_until;
 

@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use crate::becket::{Becket, binary};
 use crate::client::{Client, JSON};
 use crate::document::{items, text};
+use crate::files::{repository_root, write_file};
 use crate::fixture::Test;
 use crate::pki::Authority;
-use crate::process::{Output, free_port, repository_root, scratch_dir, write_file};
+use crate::process::{Output, free_port, scratch_dir};
 use crate::registry::Registry;
 use crate::wait::wait_for;
 

@@ -33,10 +33,6 @@ static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
     Sandbox { root, group_leader, _reaper: reaper }
 });
 
-pub fn repository_root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
-
 pub fn next_serial() -> u32 {
     static SERIAL: AtomicU32 = AtomicU32::new(1);
     SERIAL.fetch_add(1, Ordering::Relaxed)
@@ -46,11 +42,6 @@ pub fn scratch_dir(purpose: &str) -> PathBuf {
     let path = SANDBOX.root.join(format!("{purpose}-{}", next_serial()));
     fs::create_dir(&path).unwrap();
     path
-}
-
-pub fn write_file(path: &Path, content: impl AsRef<[u8]>) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, content).unwrap();
 }
 
 /// A port for a program that cannot be handed a socket. It lies below the range that the kernel gives to outgoing

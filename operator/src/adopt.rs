@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use becket_api::Driver;
 use becket_api::names::{BECKET, CONTROLLER, HELM_API_VERSION};
-use becket_controller::{StoredRelease, stored_release};
 use becket_plan::ReleaseId;
 use becket_plan::json::text;
+use becket_release::{StoredRelease, stored_release};
 use becket_yaml::write_json;
 use clap::Args;
 use serde_json::{Value, json};

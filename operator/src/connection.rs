@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use becket_api::parse_duration;
-use becket_cluster::{Access, Client};
+use becket_cluster::{Access, AdminClient};
 use clap::Args;
 use hyper::Uri;
 use tokio::runtime::Builder;
@@ -69,14 +69,14 @@ fn timeout(text: &str) -> Result<Duration, String> {
 
 impl Connection {
     /// Runs `work` to its end, with a client that has sent nothing yet.
-    pub fn with<T>(self, work: impl AsyncFnOnce(Client) -> Result<T, String>) -> Result<T, String> {
+    pub fn with<T>(self, work: impl AsyncFnOnce(AdminClient) -> Result<T, String>) -> Result<T, String> {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         // A thread that has rendered keeps the memory until it ends, and under steady work spare ones never would.
         let keep_alive = Duration::from_millis(500);
         let runtime = Builder::new_multi_thread().worker_threads(2).thread_keep_alive(keep_alive).enable_all().build();
         let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
         let result = runtime.block_on(async {
-            work(Client::connect(&self.into_access()).await.map_err(|error| error.to_string())?).await
+            work(AdminClient::connect(&self.into_access()).await.map_err(|error| error.to_string())?).await
         });
         // A render cannot be cancelled, and need not be waited for.
         runtime.shutdown_background();

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_controller::{Change, Forecast, Note, preview};
+use becket_apply::Note;
+use becket_controller::{Change, OwnerDiff, diff};
 use clap::Args;
 use console::style;
 use indicatif::ProgressBar;
@@ -13,8 +14,8 @@ use similar::{ChangeTag, TextDiff};
 use tracing::Level;
 
 use crate::connection::Connection;
-use crate::duties::Duties;
 use crate::log;
+use crate::operator_args::OperatorArgs;
 use crate::terminal::{fail, print, printable, remark};
 
 const CHANGES: u8 = 1;
@@ -25,30 +26,30 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    duties: Duties,
+    operator: OperatorArgs,
     #[command(flatten)]
     connection: Connection,
 }
 
-pub fn run(Arguments { duties, connection }: Arguments) -> ExitCode {
+pub fn run(Arguments { operator, connection }: Arguments) -> ExitCode {
     log::start(log::Format::Text, Level::WARN, &ProgressBar::hidden());
-    let settings = duties.into_settings();
+    let settings = operator.into_settings();
     // `run` waits for a directory to appear. Here that would pass for a directory with no changes.
     for directory in &settings.manifests.directories {
         if let Err(error) = directory.read_dir() {
             return fail(&format!("cannot read {}: {error}; check --manifests", directory.display()), ERROR);
         }
     }
-    let forecasts = connection.with(async |client| preview(&client, settings).await);
-    match forecasts.and_then(|all| print(&all.iter().map(describe).collect::<String>()).map(|_| all)) {
-        Ok(forecasts) => conclude(&forecasts),
+    let diffs = connection.with(async |client| diff(&client, settings).await.map_err(|error| error.to_string()));
+    match diffs.and_then(|all| print(&all.iter().map(describe).collect::<String>()).map(|_| all)) {
+        Ok(diffs) => conclude(&diffs),
         Err(message) => fail(&message, ERROR),
     }
 }
 
-fn conclude(forecasts: &[Forecast]) -> ExitCode {
+fn conclude(diffs: &[OwnerDiff]) -> ExitCode {
     let mut has_failed = false;
-    for (owner, (reason, message)) in forecasts.iter().filter_map(|one| one.owner.as_ref().zip(one.setback.as_ref())) {
+    for (owner, (reason, message)) in diffs.iter().filter_map(|one| one.owner.as_ref().zip(one.not_ready.as_ref())) {
         let line = format!("{owner} would not be Ready: {reason}, {message}");
         if is_deliberate(*reason) {
             remark(format!("note: {line}"));
@@ -57,10 +58,10 @@ fn conclude(forecasts: &[Forecast]) -> ExitCode {
             has_failed = true;
         }
     }
-    let changes = || forecasts.iter().flat_map(|forecast| &forecast.changes);
+    let changes = || diffs.iter().flat_map(|one| &one.changes);
     let count = |is_counted: fn(&Change) -> bool| changes().filter(|change| is_counted(change)).count();
     let (created, deleted) = (count(|change| change.before.is_none()), count(|change| change.after.is_none()));
-    let notes = || forecasts.iter().flat_map(|forecast| &forecast.notes);
+    let notes = || diffs.iter().flat_map(|one| &one.notes);
     let reinstalls = notes().filter(|note| matches!(note, Note::Reinstall { .. })).count();
     let has_changes = changes().next().is_some() || notes().next().is_some();
     if has_changes {
@@ -79,7 +80,7 @@ fn is_deliberate(reason: Reason) -> bool {
     matches!(reason, Suspended | FileSkipped | FileGone | FileEmpty | Drifted | RolledBack)
 }
 
-fn describe(Forecast { owner, notes, changes, .. }: &Forecast) -> String {
+fn describe(OwnerDiff { owner, notes, changes, .. }: &OwnerDiff) -> String {
     if notes.is_empty() && changes.is_empty() {
         return String::new();
     }

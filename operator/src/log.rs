@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use becket_controller::{Monitor, Progress};
+use becket_controller::{Metrics, Progress};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressStyle};
 use tracing::Level;
@@ -56,9 +56,9 @@ pub fn progress_bar() -> ProgressBar {
     ProgressBar::new(1).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
 }
 
-pub async fn show_progress(bar: ProgressBar, monitor: Arc<Monitor>) {
+pub async fn show_progress(bar: ProgressBar, metrics: Arc<Metrics>) {
     while !bar.is_hidden() {
-        match monitor.progress() {
+        match metrics.progress() {
             None => bar.set_message("starting"),
             Some(Progress { ready, unready, busy }) => {
                 let all = ready + unready + busy.len();

@@ -2,14 +2,16 @@
 
 mod adopt;
 mod allocator;
+mod annotate;
 mod connection;
 mod diff;
-mod duties;
 mod log;
+mod operator_args;
 mod owners;
 mod run;
 mod status;
-mod steer;
+mod suspend;
+mod sync;
 mod template;
 mod terminal;
 
@@ -19,8 +21,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use clap_complete::Shell;
-
-use self::steer::Verb;
 
 #[derive(Parser)]
 #[command(version, about, defer = true)]
@@ -32,11 +32,11 @@ enum Command {
     /// Show what `run` would change. Exits 0 for nothing, 1 for changes, 2 for an error
     Diff(Box<diff::Arguments>),
     /// Have the operator look the chart up again, and retry at once
-    Sync(Box<steer::Arguments>),
+    Sync(Box<annotate::Arguments>),
     /// Stop all writes for a HelmChart or an Addon
-    Suspend(Box<steer::Arguments>),
+    Suspend(Box<annotate::Arguments>),
     /// Undo `suspend`
-    Resume(Box<steer::Arguments>),
+    Resume(Box<annotate::Arguments>),
     /// Print the HelmChart for a release that helm installed
     Adopt(Box<adopt::Arguments>),
     /// Render a chart and print its manifests, as `helm template` does
@@ -50,9 +50,9 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(*arguments),
         Command::Status(arguments) => status::run(*arguments),
         Command::Diff(arguments) => diff::run(*arguments),
-        Command::Sync(arguments) => steer::run(Verb::Sync, *arguments),
-        Command::Suspend(arguments) => steer::run(Verb::Suspend, *arguments),
-        Command::Resume(arguments) => steer::run(Verb::Resume, *arguments),
+        Command::Sync(arguments) => sync::run(*arguments),
+        Command::Suspend(arguments) => suspend::suspend(*arguments),
+        Command::Resume(arguments) => suspend::resume(*arguments),
         Command::Adopt(arguments) => adopt::run(*arguments),
         Command::Template(arguments) => {
             let code = template::run(*arguments);

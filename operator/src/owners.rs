@@ -1,11 +1,13 @@
 //! The HelmCharts and Addons that a command line names.
 
 use becket_api::names::{BECKET, CONTROLLER, HELM_GROUP, K3S_CONTROLLER, SYSTEM_NAMESPACE, UNMANAGED};
-use becket_cluster::{Client, Error, Kind, Path, Query};
-use becket_controller::{crd_kind, owner_kind};
+use becket_apply::inputs::is_suspended;
+use becket_cluster::{AdminClient, Kind, MetadataExt, Query, metadata_of};
 use becket_plan::json::{self, annotation, text};
 use becket_plan::{Owner, OwnerKind};
 use clap::Args;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
 use crate::terminal::remark;
@@ -34,15 +36,6 @@ pub struct Resource {
     pub object: Value,
 }
 
-/// The resources of one kind, and what is needed to watch them from there on.
-pub struct Listing {
-    pub kind: OwnerKind,
-    pub path: Path,
-    pub query: Query,
-    pub version: String,
-    pub resources: Vec<Resource>,
-}
-
 impl Name {
     pub fn parse(text: &str) -> Result<Self, String> {
         let Some((kind, name)) = text.split_once('/') else { return Ok(Self { kind: None, name: text.into() }) };
@@ -67,29 +60,27 @@ impl Scope {
         addons.into_iter().chain([OwnerKind::HelmChart]).filter(is_meant).collect()
     }
 
-    /// A listing for each kind that the cluster serves.
-    pub async fn listings(&self, client: &Client, name: Option<&Name>) -> Result<Vec<Listing>, String> {
-        let mut listings = Vec::new();
-        for kind in self.kinds(name) {
-            let namespace = if kind == OwnerKind::Addon { SYSTEM_NAMESPACE } else { self.namespace() };
-            let path = owner_kind(kind).within(namespace).map_err(|error| error.to_string())?;
-            let query = Query { name: name.map(|name| name.name.clone()), ..Query::labelled(&self.selector).whole() };
-            let mut resources = Vec::new();
-            match client.list_each(&path, &query, |object| resources.push(Resource::new(kind, object))).await {
-                Ok(version) => listings.push(Listing { kind, path, query, version, resources }),
-                Err(error) if error.has_code(404) => {}
-                Err(error) if error.has_code(403) && self.namespace().is_empty() => {
-                    return Err(format!("{error}; name a namespace that you may read with -n"));
-                }
-                Err(error) => return Err(error.with_advice()),
-            }
-        }
-        Ok(listings)
+    pub fn query(&self, kind: OwnerKind, name: Option<&Name>) -> Query {
+        let namespace = if kind == OwnerKind::Addon { SYSTEM_NAMESPACE } else { self.namespace() };
+        Query { name: name.map(|name| name.name.clone()), ..Query::within(namespace).labelled(&self.selector) }
     }
 
     /// With a name, finding nothing is an error.
-    pub async fn find(&self, client: &Client, name: Option<&Name>) -> Result<Vec<Resource>, String> {
-        let found: Vec<_> = self.listings(client, name).await?.into_iter().flat_map(|one| one.resources).collect();
+    pub async fn find(&self, client: &AdminClient, name: Option<&Name>) -> Result<Vec<Resource>, String> {
+        let mut found = Vec::new();
+        for kind in self.kinds(name) {
+            match client
+                .list_each(&kind.into(), &self.query(kind, name), |object| found.push(Resource::new(kind, object)))
+                .await
+            {
+                Err(error) if error.has_code(403) && self.namespace().is_empty() => {
+                    return Err(format!("{error}; name a namespace that you may read with -n"));
+                }
+                // A 404 is for a kind whose CRD is missing.
+                Err(error) if !error.has_code(404) => return Err(error.with_advice()),
+                _ => {}
+            }
+        }
         match name {
             Some(Name { kind, name }) if found.is_empty() => {
                 let kind = kind.map_or("HelmChart or Addon", OwnerKind::name);
@@ -109,8 +100,9 @@ impl Resource {
         Self { owner: Owner { kind, namespace, name }, object }
     }
 
-    pub fn path(&self) -> Result<Path, Error> {
-        owner_kind(self.owner.kind).at(&self.owner.key())
+    /// Whether the annotation suspends it.
+    pub fn is_suspended(&self) -> bool {
+        is_suspended(&metadata_of(&self.object))
     }
 
     /// If becket leaves it alone: why, and how to change that.
@@ -131,19 +123,19 @@ impl Resource {
 }
 
 /// Whether the HelmChart CRD is becket's. To someone who may not read it, it seems so.
-pub async fn has_own_crds(client: &Client) -> bool {
-    let crd = async { client.get(&crd_kind().object("", &format!("helmcharts.{HELM_GROUP}"))?).await }.await;
+pub async fn has_own_crds(client: &AdminClient) -> bool {
+    let kind = Kind::of::<CustomResourceDefinition>();
+    let crd = client.get(&kind, &kind.key("", &format!("helmcharts.{HELM_GROUP}"))).await;
     crd.ok().flatten().is_none_or(|crd| becket_controller::is_own_crd(&crd))
 }
 
 /// Warns if no instance holds a Lease. One that was killed still seems to.
-pub async fn warn_if_not_running(client: &Client) {
-    let leases = Kind::known("coordination.k8s.io/v1", "Lease");
-    let leases = async { client.list::<Value>(&leases.within(SYSTEM_NAMESPACE)?, &Query::default().whole()).await };
-    let is_held = |lease: &Value| {
-        text(lease, "/metadata/name").starts_with(BECKET) && !text(lease, "/spec/holderIdentity").is_empty()
+pub async fn warn_if_not_running(client: &AdminClient) {
+    let is_held = |Lease { metadata, spec }: &Lease| {
+        let holder = spec.as_ref().and_then(|spec| spec.holder_identity.as_ref());
+        metadata.name().starts_with(BECKET) && holder.is_some_and(|holder| !holder.is_empty())
     };
-    if leases.await.is_ok_and(|leases| !leases.iter().any(is_held)) {
+    if client.list(&Query::within(SYSTEM_NAMESPACE)).await.is_ok_and(|leases| !leases.iter().any(is_held)) {
         remark("warning: becket is not running on this cluster, so nothing is applied or repaired; start `becket run`");
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::parse_duration;
-use becket_cluster::Client;
-use becket_controller::{Ending, Monitor, Settings};
+use becket_cluster::AdminClient;
+use becket_controller::{Ending, Metrics, Settings};
 use clap::Args;
 use indicatif::ProgressBar;
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,8 +17,8 @@ use tracing::Level;
 
 use crate::allocator;
 use crate::connection::Connection;
-use crate::duties::Duties;
 use crate::log;
+use crate::operator_args::OperatorArgs;
 use crate::terminal::fail;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
@@ -27,7 +27,7 @@ const RESYNCS_PER_REFRESH: u32 = 5;
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    duties: Duties,
+    operator: OperatorArgs,
     /// How often to compare everything, beside the watches
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = period)]
     resync: Duration,
@@ -61,10 +61,11 @@ fn period(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
-    let Arguments { duties, resync, refresh, grace, once, max_history, listen, log_format, log_level, connection } =
+    let Arguments { operator, resync, refresh, grace, once, max_history, listen, log_format, log_level, connection } =
         arguments;
-    let refresh = refresh.unwrap_or(resync.saturating_mul(RESYNCS_PER_REFRESH));
-    let settings = Settings { resync, refresh, grace, once, max_history, ..duties.into_settings() };
+    let mut settings = Settings { resync, grace, once, ..operator.into_settings() };
+    settings.release.refresh = refresh.unwrap_or(resync.saturating_mul(RESYNCS_PER_REFRESH));
+    settings.release.max_history = max_history;
     let is_text = log_format == log::Format::Text;
     let bar = if once && is_text { log::progress_bar() } else { ProgressBar::hidden() };
     log::start(log_format, log_level, &bar);
@@ -90,18 +91,18 @@ pub fn run(arguments: Arguments) -> ExitCode {
 }
 
 async fn operate(
-    client: Client,
+    client: AdminClient,
     settings: Settings,
     address: Option<SocketAddr>,
     bar: ProgressBar,
 ) -> Result<Ending, String> {
     let listen = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
     let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-    let monitor = Arc::new(Monitor::new(&client));
+    let metrics = Arc::new(Metrics::new(&client));
     if let Some(address) = address {
-        endpoints::start(address, monitor.clone()).await?;
+        endpoints::start(address, metrics.clone()).await?;
     }
-    tokio::spawn(log::show_progress(bar, monitor.clone()));
+    tokio::spawn(log::show_progress(bar, metrics.clone()));
     tokio::spawn(allocator::hand_memory_back());
     let stop = async {
         tokio::select! {
@@ -109,5 +110,5 @@ async fn operate(
             _ = interrupt.recv() => {}
         }
     };
-    becket_controller::run(client, settings, monitor, stop).await
+    becket_controller::run(client, settings, metrics, stop).await.map_err(|error| error.to_string())
 }

@@ -1,26 +1,21 @@
 //! `becket status`: every HelmChart and Addon, or the objects of one.
 
+mod format;
 mod row;
 mod tree;
 mod watch;
 
 use std::process::ExitCode;
 
-use becket_cluster::Client;
-use clap::{Args, ValueEnum};
-use serde::Serialize;
+use becket_cluster::AdminClient;
+use clap::Args;
 
+use self::format::{Format, pretty};
 use self::row::Row;
 use self::tree::Tree;
 use crate::connection::Connection;
 use crate::owners::{Name, Scope, has_own_crds, warn_if_not_running};
 use crate::terminal::{Table, conclude, print, remark};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
 
 #[derive(Args)]
 pub struct Arguments {
@@ -57,7 +52,7 @@ pub fn run(Arguments { name, output, watch, scope, connection }: Arguments) -> E
     }))
 }
 
-async fn table(client: &Client, scope: &Scope, output: Format) -> Result<String, String> {
+async fn table(client: &AdminClient, scope: &Scope, output: Format) -> Result<String, String> {
     let (resources, own) = tokio::join!(scope.find(client, None), has_own_crds(client));
     let rows: Vec<_> = resources?.iter().map(|resource| Row::new(resource, own)).collect();
     if output == Format::Json {
@@ -68,8 +63,4 @@ async fn table(client: &Client, scope: &Scope, output: Format) -> Result<String,
         return Ok(String::new());
     }
     Ok(Table::default().lines(&[Row::header()].into_iter().chain(rows.iter().map(Row::cells)).collect::<Vec<_>>()))
-}
-
-fn pretty(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-pub use becket_controller::one_line as printable;
+pub use becket_apply::redact::one_line as printable;
 
 /// Returns whether anyone still reads. A reader that has had enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<bool, String> {

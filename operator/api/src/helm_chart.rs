@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Options;
+use crate::{Options, ValuesSource};
 
 /// A Helm release that becket installs, upgrades, repairs and uninstalls.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -89,18 +89,6 @@ pub struct ValuesLayer {
     pub values: Value,
     /// Values files in Secrets, stronger than `values`. Later ones win.
     pub values_secrets: Vec<ValuesSource>,
-}
-
-/// Keys of a Secret or ConfigMap in this namespace, each holding a values file.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ValuesSource {
-    /// The object's name.
-    pub name: String,
-    /// The keys to read, weakest first. With none, the entry is unused.
-    pub keys: Vec<String>,
-    /// Lets the object and its keys be missing, and keeps a change to them from causing an upgrade.
-    pub ignore_updates: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 
 mod addon;
 mod crd;
+mod custom_resource;
 mod duration;
 mod helm_chart;
 pub mod names;
@@ -10,12 +11,14 @@ mod options;
 mod reason;
 mod status;
 
-pub(crate) use addon::AddonSpec;
+pub use addon::AddonSpec;
 pub use crd::crds;
+pub use custom_resource::{Addon, CustomResource, HelmChart, HelmChartConfig, decode_fields};
 pub use duration::parse_duration;
-pub use helm_chart::{Driver, HelmChartConfigSpec, HelmChartSpec, LocalReference, SetValue, ValuesLayer, ValuesSource};
+pub use helm_chart::{Driver, HelmChartConfigSpec, HelmChartSpec, LocalReference, SetValue, ValuesLayer};
 pub use options::{
     CrdPolicy, DeletionPolicy, Dependency, Drift, DriftMode, FailurePolicy, Ignore, Options, Patch, PatchTarget,
+    ValuesSource,
 };
 pub use reason::Reason;
 pub use status::{Condition, Resource, Status};

@@ -3,8 +3,6 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ValuesSource;
-
 /// The fields that becket adds to k3s's, and `failurePolicy`, to which it adds choices. The annotation
 /// `becket.dev/options` holds the same fields.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -116,6 +114,18 @@ pub enum DeletionPolicy {
     KeepData,
     /// Leave the release for plain helm.
     Orphan,
+}
+
+/// Keys of a Secret or ConfigMap in this namespace, each holding a values file.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ValuesSource {
+    /// The object's name.
+    pub name: String,
+    /// The keys to read, weakest first. With none, the entry is unused.
+    pub keys: Vec<String>,
+    /// Lets the object and its keys be missing, and keeps a change to them from causing an upgrade.
+    pub ignore_updates: bool,
 }
 
 /// Another HelmChart.

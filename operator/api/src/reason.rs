@@ -74,7 +74,7 @@ pub enum Reason {
     Contested,
     /// A request to the API server failed. It is tried again.
     ApiError,
-    /// A newer becket wrote this owner's record, a Secret in `kube-system`.
+    /// This owner's record, a Secret in `kube-system`, is intact but not understood. A newer becket may have written it.
     RecordUnreadable,
     /// A fault in becket itself. It costs this owner only.
     InternalError,
@@ -114,6 +114,11 @@ impl Reason {
     /// Whether something is wrong, as opposed to fine, under way or stopped on purpose.
     pub fn is_fault(self) -> bool {
         (Self::InvalidSpec as u8..=Self::InternalError as u8).contains(&(self as u8))
+    }
+
+    /// Whether an operation that stops for this reason has failed. An API error only holds it up.
+    pub fn is_failure(self) -> bool {
+        self.is_fault() && self != Self::ApiError
     }
 }
 

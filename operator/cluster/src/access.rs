@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use tower::BoxError;
 
-use crate::Error;
+use crate::error::{Cause, Error};
 
 /// What kubectl's flags of the same names say. The default is the kubeconfig's context, or the pod's service account.
 #[derive(Clone, Default)]
@@ -29,7 +30,7 @@ pub struct Access {
 
 impl Access {
     pub(crate) async fn config(&self) -> Result<Config, Error> {
-        let mut config = self.find().await.map_err(Error::Config)?;
+        let mut config = self.find().await.map_err(|cause| Error::Config(Cause(cause)))?;
         let (given, user) = (self.clone(), &mut config.auth_info);
         if let Some(server) = given.server {
             config.cluster_url = server;
@@ -54,24 +55,20 @@ impl Access {
         Ok(config)
     }
 
-    async fn find(&self) -> Result<Config, String> {
-        let unusable = |error: &dyn std::error::Error| Error::chain(error);
+    async fn find(&self) -> Result<Config, BoxError> {
         let Self { context, cluster, user, .. } = self.clone();
         // What the user named must work: falling back could reach a different cluster.
         let is_named = [&context, &cluster, &user].iter().any(|name| name.is_some())
             || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
         let options = KubeConfigOptions { context, cluster, user };
-        match (&self.kubeconfig, &self.server) {
-            (Some(path), _) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| unusable(&error))?;
-                Config::from_custom_kubeconfig(file, &options).await.map_err(|error| unusable(&error))
-            }
-            _ if is_named => Config::from_kubeconfig(&options).await.map_err(|error| unusable(&error)),
-            // A pod's token is not for whatever server is named.
+        Ok(match (&self.kubeconfig, &self.server) {
+            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            _ if is_named => Config::from_kubeconfig(&options).await?,
+            // The pod's own token must not be sent to a server that the user names.
             (None, Some(server)) => {
-                Ok(Config::from_kubeconfig(&options).await.unwrap_or_else(|_| Config::new(server.clone())))
+                Config::from_kubeconfig(&options).await.unwrap_or_else(|_| Config::new(server.clone()))
             }
-            (None, None) => Config::infer().await.map_err(|error| unusable(&error)),
-        }
+            (None, None) => Config::infer().await?,
+        })
     }
 }

@@ -1,232 +1,216 @@
-//! The connection, and what every request has in common.
+//! Reads and writes, for any kind.
+//!
+//! The requests are kube's. Its `Api` is not used for them, because manifests must be sent as raw JSON: typed metadata
+//! would silently drop a misspelt field.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use becket_plan::ObjectKey;
+use becket_plan::json;
+use http::header::ACCEPT;
+use http::{HeaderValue, Request};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
+use kube::api::{GetParams, LogParams, Patch};
+use kube::core::PartialObjectMeta;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use becket_plan::{ObjectKey, Rejection};
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
-use http::{Method, Request, Response};
-use kube::client::Body;
-use parking_lot::Mutex;
+use crate::layers::service::{Service, add_query, exchange};
+use crate::params::page_size;
+use crate::{Error, Kind, MetadataExt, Mode, Query, TypedResource};
 
-use crate::rehearsal::Rehearsal;
-use crate::{Access, Effect, Error, transport};
+/// Plain JSON is accepted too, as some aggregated APIs cannot answer with metadata alone.
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const LOG_BYTES: i64 = 4096;
 
-/// A little over the server's own limit for a request that is not a watch.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
-const FENCE_PATIENCE: Duration = Duration::from_secs(30);
-const THROTTLED_ATTEMPTS: u32 = 4;
-
-pub(crate) const JSON: &str = "application/json";
-
+/// What an `AdminClient` and an `ImpersonatingClient` have in common. Each of them dereferences to this.
 #[derive(Clone)]
 pub struct Client {
-    inner: kube::Client,
-    endpoint: Arc<Endpoint>,
-    acting_as: Option<Arc<Subject>>,
-    rehearsal: Option<Arc<Rehearsal>>,
-    /// Once a lease is held, the time after which no write may start.
-    fence: Arc<Mutex<Option<Instant>>>,
-    traffic: Arc<Mutex<Traffic>>,
+    pub(crate) service: Service,
+    /// The same layers, for kube's watcher, recorder and discovery.
+    pub(crate) kube: kube::Client,
 }
 
-/// What a client and its clones have sent.
-#[derive(Clone, Default)]
-pub struct Traffic {
-    /// How many requests, by method and status code. The code 0 stands for no answer.
-    pub requests: HashMap<(Method, u16), u64>,
-    pub last_success: Option<Instant>,
-}
-
-struct Endpoint {
-    authority: String,
-    certificates: Vec<Vec<u8>>,
-    namespace: String,
-    timeout: Duration,
-}
-
-struct Subject {
-    user: String,
-    groups: Vec<String>,
-}
-
-pub(crate) struct Call<'a> {
-    pub method: Method,
-    pub uri: String,
-    pub accept: &'a str,
-    pub content_type: &'a str,
-    pub body: Vec<u8>,
-}
-
-impl<'a> Call<'a> {
-    pub fn get(uri: String, accept: &'a str) -> Self {
-        Self { method: Method::GET, uri, accept, content_type: JSON, body: Vec::new() }
-    }
-
-    pub fn is_dry_run(&self) -> bool {
-        self.uri.split(['?', '&']).any(|pair| pair == "dryRun=All")
-    }
+#[derive(Deserialize)]
+struct Page<'a> {
+    #[serde(default)]
+    metadata: ListMeta,
+    /// Items are parsed one at a time, so that a long list is never in memory as parsed objects.
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
 }
 
 impl Client {
-    pub async fn connect(access: &Access) -> Result<Self, Error> {
-        let mut config = access.config().await?;
-        // Left to the library, these headers would take the place of those of `acting_as`.
-        let user = config.auth_info.impersonate.take();
-        let groups = config.auth_info.impersonate_groups.take().unwrap_or_default();
-        let acting_as = user.map(|user| Arc::new(Subject { user, groups }));
-        let endpoint = Endpoint {
-            authority: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
-            certificates: config.root_cert.clone().unwrap_or_default(),
-            namespace: config.default_namespace.clone(),
-            timeout: access.request_timeout.unwrap_or(REQUEST_TIMEOUT),
+    pub(crate) fn new(service: Service) -> Self {
+        Self { kube: kube::Client::new(service.clone(), "default"), service }
+    }
+
+    /// A typed object, or `None` if it does not exist.
+    pub async fn read<K: TypedResource>(&self, namespace: &str, name: &str) -> Result<Option<K>, Error> {
+        let kind = Kind::of::<K>();
+        self.get(&kind, &kind.key(namespace, name)).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, kind: &Kind, key: &ObjectKey) -> Result<Option<T>, Error> {
+        self.find(kind.requests_for(key)?.get(&key.name, &GetParams::default())?).await
+    }
+
+    pub async fn get_metadata(&self, kind: &Kind, key: &ObjectKey) -> Result<Option<ObjectMeta>, Error> {
+        let request = accepting(METADATA, kind.requests_for(key)?.get(&key.name, &GetParams::default())?);
+        Ok(self.find::<PartialObjectMeta>(request).await?.map(|object| object.metadata))
+    }
+
+    /// The whole list as one JSON document, as Helm's `lookup` returns it.
+    pub async fn get_list(&self, kind: &Kind, namespace: &str) -> Result<Option<Value>, Error> {
+        self.find(kind.requests(namespace)?.list(&Default::default())?).await
+    }
+
+    /// Calls `each` for every object.
+    pub async fn list_each<T: DeserializeOwned>(
+        &self,
+        kind: &Kind,
+        query: &Query,
+        each: impl FnMut(T),
+    ) -> Result<(), Error> {
+        self.pages(kind, query, false, each).await
+    }
+
+    /// Calls `each` for the metadata of every object.
+    pub async fn list_metadata(
+        &self,
+        kind: &Kind,
+        query: &Query,
+        mut each: impl FnMut(ObjectMeta),
+    ) -> Result<(), Error> {
+        self.pages(kind, query, true, |object: PartialObjectMeta| each(object.metadata)).await
+    }
+
+    pub async fn list<K: TypedResource>(&self, query: &Query) -> Result<Vec<K>, Error> {
+        let mut all = Vec::new();
+        self.list_each(&Kind::of::<K>(), query, |object| all.push(object)).await?;
+        Ok(all)
+    }
+
+    /// The last lines of a container's log.
+    pub async fn log(&self, pod: &ObjectMeta, container: &str, lines: i64) -> Result<String, Error> {
+        let params = LogParams {
+            container: Some(container.into()),
+            tail_lines: Some(lines),
+            limit_bytes: Some(LOG_BYTES),
+            ..LogParams::default()
         };
-        Ok(Self {
-            inner: transport::open(&config)?,
-            endpoint: Arc::new(endpoint),
-            acting_as,
-            rehearsal: None,
-            fence: Arc::default(),
-            traffic: Arc::default(),
-        })
+        let request = Kind::of::<Pod>().requests(pod.namespace())?.logs(pod.name(), &params)?;
+        Ok(String::from_utf8_lossy(&exchange(&self.service, request).await?).into_owned())
     }
 
-    /// The API server's host and port.
-    pub fn authority(&self) -> &str {
-        &self.endpoint.authority
+    /// Every write returns the object as the server then has it.
+    pub async fn create(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        object: &impl Serialize,
+        mode: Mode,
+    ) -> Result<Value, Error> {
+        self.write(kind.requests(namespace)?.create(&mode.post_params(), serde_json::to_vec(object)?)?, mode).await
     }
 
-    /// The namespace of the kubeconfig's context.
-    pub fn namespace(&self) -> &str {
-        &self.endpoint.namespace
+    pub async fn update(
+        &self,
+        kind: &Kind,
+        key: &ObjectKey,
+        object: &impl Serialize,
+        mode: Mode,
+    ) -> Result<Value, Error> {
+        let request = kind.requests_for(key)?.replace(&key.name, &mode.post_params(), serde_json::to_vec(object)?)?;
+        self.write(request, mode).await
     }
 
-    /// The cluster's CA certificates, in DER.
-    pub fn certificates(&self) -> &[Vec<u8>] {
-        &self.endpoint.certificates
+    /// Replaces this version of an object that is only ever written whole, and so needs no `managedFields`.
+    pub async fn overwrite(
+        &self,
+        kind: &Kind,
+        key: &ObjectKey,
+        object: &impl Serialize,
+        version: &str,
+    ) -> Result<Value, Error> {
+        let mut object = serde_json::to_value(object)?;
+        json::set(&mut object, &["metadata"], "resourceVersion", version);
+        json::set(&mut object, &["metadata"], "managedFields", json!([{}]));
+        self.update(kind, key, &object, Mode::OWN).await
     }
 
-    /// A client with only this ServiceAccount's rights.
-    #[must_use]
-    pub fn acting_as(&self, account: &ObjectKey) -> Self {
-        let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
-        Self { acting_as: Some(Arc::new(Subject { user, groups: Vec::new() })), ..self.clone() }
+    /// Server-side apply, taking fields from other managers.
+    pub async fn apply(
+        &self,
+        kind: &Kind,
+        key: &ObjectKey,
+        object: &impl Serialize,
+        mode: Mode,
+    ) -> Result<Value, Error> {
+        let request = kind.requests_for(key)?.patch(&key.name, &mode.patch_params().force(), &Patch::Apply(object))?;
+        self.write(request, mode).await
     }
 
-    /// A client that only rehearses its writes. An object with this finalizer outlasts its delete.
-    #[must_use]
-    pub fn rehearsing(&self, finalizer: &'static str) -> Self {
-        Self { rehearsal: Some(Arc::new(Rehearsal::new(finalizer))), ..self.clone() }
+    /// A JSON merge patch. With `metadata.resourceVersion` in it, it is conditional.
+    pub async fn merge(&self, kind: &Kind, key: &ObjectKey, patch: &Value, mode: Mode) -> Result<Value, Error> {
+        self.write(kind.requests_for(key)?.patch(&key.name, &mode.patch_params(), &Patch::Merge(patch))?, mode).await
     }
 
-    /// What the rehearsed writes would do, apart from those in `Mode::OWN`.
-    pub fn effects(&self) -> Vec<Effect> {
-        self.rehearsal.iter().flat_map(|rehearsal| rehearsal.effects()).collect()
+    pub async fn merge_status(&self, kind: &Kind, key: &ObjectKey, patch: &Value) -> Result<Value, Error> {
+        let (params, patch) = (Mode::OWN.patch_params(), Patch::Merge(patch));
+        self.write(kind.requests_for(key)?.patch_subresource("status", &key.name, &params, &patch)?, Mode::OWN).await
     }
 
-    pub(crate) fn rehearsed_crds(&self) -> Vec<serde_json::Value> {
-        self.rehearsal.iter().flat_map(|rehearsal| rehearsal.definitions()).collect()
+    /// Whether a write to the object with this UID failed because that object is gone. A 409 alone does not show it,
+    /// as a webhook can answer so too.
+    pub async fn is_gone(&self, kind: &Kind, key: &ObjectKey, uid: &str, error: &Error) -> bool {
+        let is_other = |live: Option<ObjectMeta>| live.is_none_or(|live| live.uid() != uid);
+        error.has_code(404) || error.has_code(409) && self.get_metadata(kind, key).await.is_ok_and(is_other)
     }
 
-    pub(crate) fn unfenced(&self) -> Self {
-        Self { fence: Arc::default(), ..self.clone() }
-    }
-
-    pub(crate) fn write_until(&self, deadline: Instant) {
-        *self.fence.lock() = Some(deadline);
-    }
-
-    pub fn traffic(&self) -> Traffic {
-        self.traffic.lock().clone()
-    }
-
-    /// Whether a lease was held and may have been lost, so that writes are refused.
-    pub fn is_fenced(&self) -> bool {
-        self.fence.lock().is_some_and(|deadline| Instant::now() >= deadline)
-    }
-
-    pub(crate) async fn bytes(&self, call: &Call<'_>) -> Result<Vec<u8>, Error> {
-        match &self.rehearsal {
-            Some(rehearsal) => Box::pin(rehearsal.answer(self, call)).await,
-            None => self.exchange(call).await,
+    async fn find<T: DeserializeOwned>(&self, request: Request<Vec<u8>>) -> Result<Option<T>, Error> {
+        match exchange(&self.service, request).await {
+            Ok(bytes) => Ok(Some(serde_json::from_slice(&bytes)?)),
+            Err(error) if error.has_code(404) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
-    pub(crate) async fn exchange(&self, call: &Call<'_>) -> Result<Vec<u8>, Error> {
-        let whole = async { collect(self.send(call).await?).await };
-        tokio::time::timeout(self.endpoint.timeout, whole)
-            .await
-            .map_err(|_| Error::Transport("no answer in time".into()))?
-    }
-
-    /// A successful response, with its body still to be read.
-    pub(crate) async fn send(&self, call: &Call<'_>) -> Result<Response<Body>, Error> {
-        let mut attempt = 1;
+    async fn pages<T: DeserializeOwned>(
+        &self,
+        kind: &Kind,
+        query: &Query,
+        metadata_only: bool,
+        mut each: impl FnMut(T),
+    ) -> Result<(), Error> {
+        let mut params = query.list_params(page_size(metadata_only));
         loop {
-            let response = self.send_once(call).await?;
-            let code = response.status().as_u16();
-            if response.status().is_success() {
-                return Ok(response);
+            let request = kind.requests(&query.namespace)?.list(&params)?;
+            let request = if metadata_only { accepting(METADATA_LIST, request) } else { request };
+            let bytes = exchange(&self.service, request).await?;
+            let page: Page<'_> = serde_json::from_slice(&bytes)?;
+            for item in page.items.into_iter().flatten() {
+                each(serde_json::from_str(item.get())?);
             }
-            let wait = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-            let body = collect(response).await?;
-            if code != 429 || attempt == THROTTLED_ATTEMPTS {
-                return Err(Error::Rejected(Box::new(rejection(code, &body))));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(());
             }
-            tokio::time::sleep(Duration::from_secs(wait.unwrap_or(1).min(10))).await;
-            attempt += 1;
         }
     }
 
-    /// On a starved machine the lease is often only confirmed late, and a pass that failed for it would start over.
-    async fn await_tenure(&self) -> Result<(), Error> {
-        let began = Instant::now();
-        while self.is_fenced() {
-            if began.elapsed() > FENCE_PATIENCE {
-                return Err(Error::Fenced);
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        Ok(())
-    }
-
-    async fn send_once(&self, call: &Call<'_>) -> Result<Response<Body>, Error> {
-        if call.method != Method::GET {
-            self.await_tenure().await?;
-        }
-        let mut request = Request::builder()
-            .method(&call.method)
-            .uri(&call.uri)
-            .header(USER_AGENT, concat!("becket/", env!("CARGO_PKG_VERSION")))
-            .header(ACCEPT, call.accept)
-            .header(CONTENT_TYPE, call.content_type);
-        if let Some(Subject { user, groups }) = self.acting_as.as_deref() {
-            request = request.header("Impersonate-User", user);
-            request = groups.iter().fold(request, |request, group| request.header("Impersonate-Group", group));
-        }
-        let request = request.body(Body::from(call.body.clone())).map_err(|error| Error::Name(error.to_string()))?;
-        let response = self.inner.send(request).await.map_err(|error| Error::Transport(Error::chain(&error)));
-        let status = response.as_ref().ok().map(Response::status);
-        let mut traffic = self.traffic.lock();
-        *traffic.requests.entry((call.method.clone(), status.map_or(0, u16::from))).or_default() += 1;
-        if status.is_some_and(|status| status.is_success()) {
-            traffic.last_success = Some(Instant::now());
-        }
-        response
+    async fn write(&self, request: Request<Vec<u8>>, mode: Mode) -> Result<Value, Error> {
+        // kube's `PostParams` cannot ask for this.
+        let request =
+            add_query(request, if mode.is_strict { "fieldValidation=Strict" } else { "fieldValidation=Ignore" })?;
+        let request = if mode.metadata_only { accepting(METADATA, request) } else { request };
+        Ok(serde_json::from_slice(&exchange(&self.service, request).await?)?)
     }
 }
 
-async fn collect(response: Response<Body>) -> Result<Vec<u8>, Error> {
-    response.into_body().collect_bytes().await.map(Vec::from).map_err(|error| Error::Transport(Error::chain(&error)))
-}
-
-fn rejection(code: u16, body: &[u8]) -> Rejection {
-    match serde_json::from_slice::<Rejection>(body) {
-        Ok(mut status) if !status.message.is_empty() => {
-            status.code = code;
-            status
-        }
-        _ => Rejection::plain(code, format!("{code}: {}", String::from_utf8_lossy(body).trim())),
-    }
+fn accepting(media_types: &'static str, mut request: Request<Vec<u8>>) -> Request<Vec<u8>> {
+    request.headers_mut().insert(ACCEPT, HeaderValue::from_static(media_types));
+    request
 }

@@ -4,16 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use becket_plan::json::{items, text};
 use becket_plan::{ObjectKey, kinds};
-use serde::Deserialize;
+use kube::client::{APIResourceDiscovery, APIVersionDiscovery, DiscoveryGroupVersionKind};
 use serde_json::Value;
 
-use crate::client::{Call, JSON};
-use crate::{Client, Error, Kind};
+use crate::{AdminClient, Error, Kind};
 
-/// Every group in one answer: beta from Kubernetes 1.27, stable from 1.30.
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
-
+/// kube's own `Discovery` is not used, as it cannot tell a group that is down from one that is gone.
 #[derive(Debug, Default, PartialEq)]
 pub struct Discovery {
     pub kube_version: String,
@@ -25,90 +21,57 @@ pub struct Discovery {
     unavailable: BTreeSet<String>,
 }
 
-#[derive(Deserialize)]
-struct Groups {
-    items: Vec<Group>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Group {
-    metadata: crate::Metadata,
-    versions: Vec<Version>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Version {
-    version: String,
-    freshness: String,
-    resources: Vec<Resource>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Resource {
-    resource: String,
-    response_kind: Option<ResponseKind>,
-    scope: String,
-    subresources: Vec<Resource>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ResponseKind {
-    kind: String,
-}
-
-impl Resource {
-    fn kind(&self) -> Option<&str> {
-        self.response_kind.as_ref().map(|response| response.kind.as_str()).filter(|kind| !kind.is_empty())
-    }
-}
-
 impl Discovery {
-    pub async fn read(client: &Client) -> Result<Self, Error> {
-        let version: Value = serde_json::from_slice(&client.bytes(&Call::get("/version".into(), JSON)).await?)?;
-        let mut discovery = Self { kube_version: text(&version, "/gitVersion").to_owned(), ..Self::default() };
-        for root in ["/api", "/apis"] {
-            let groups: Groups = serde_json::from_slice(&client.bytes(&Call::get(root.into(), AGGREGATED)).await?)?;
-            for group in groups.items {
-                group.versions.iter().for_each(|version| discovery.add(&group.metadata.name, version));
-            }
+    pub async fn read(client: &AdminClient) -> Result<Self, Error> {
+        let kube_version = client.kube.apiserver_version().await?.git_version;
+        let mut discovery = Self { kube_version, ..Self::default() };
+        let core = client.kube.list_core_api_versions_aggregated().await?;
+        for group in core.items.into_iter().chain(client.kube.list_api_groups_aggregated().await?.items) {
+            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            group.versions.iter().for_each(|version| discovery.add(&name, version));
         }
-        client.rehearsed_crds().iter().for_each(|crd| discovery.add_defined(crd));
+        client.dry_run_crds().iter().for_each(|crd| discovery.add_defined(crd));
         Ok(discovery)
     }
 
+    /// Adds the kind of a CRD that only a dry run has created.
     fn add_defined(&mut self, crd: &Value) {
         let [group, kind, plural, scope] =
             ["/spec/group", "/spec/names/kind", "/spec/names/plural", "/spec/scope"].map(|field| text(crd, field));
         for served in items(crd, "/spec/versions").iter().filter(|version| version["served"] == true) {
             let version = text(served, "/name").to_owned();
             if self.exact(&format!("{group}/{version}"), kind).is_err() {
-                let response_kind = Some(ResponseKind { kind: kind.into() });
-                let resource =
-                    Resource { resource: plural.into(), response_kind, scope: scope.into(), subresources: Vec::new() };
-                self.add(group, &Version { version, freshness: String::new(), resources: vec![resource] });
+                let resource = APIResourceDiscovery {
+                    resource: Some(plural.into()),
+                    response_kind: Some(DiscoveryGroupVersionKind { kind: Some(kind.into()), ..Default::default() }),
+                    scope: Some(scope.into()),
+                    ..Default::default()
+                };
+                self.add(
+                    group,
+                    &APIVersionDiscovery { version: Some(version), resources: vec![resource], freshness: None },
+                );
             }
         }
     }
 
-    fn add(&mut self, group: &str, version: &Version) {
-        if version.freshness == "Stale" {
+    fn add(&mut self, group: &str, version: &APIVersionDiscovery) {
+        if version.freshness.as_deref() == Some("Stale") {
             self.unavailable.insert(group.to_owned());
             return;
         }
-        let api_version =
-            if group.is_empty() { version.version.clone() } else { format!("{group}/{}", version.version) };
+        let name = version.version.clone().unwrap_or_default();
+        let api_version = if group.is_empty() { name } else { format!("{group}/{name}") };
         for resource in &version.resources {
-            let all = [resource].into_iter().chain(&resource.subresources).filter_map(Resource::kind);
-            self.api_versions.extend(all.map(|kind| format!("{api_version}/{kind}")));
-            self.kinds.entry(group.to_owned()).or_default().extend(resource.kind().map(|name| Kind {
+            let kind = kind_name(&resource.response_kind);
+            let of_subresources = resource.subresources.iter().filter_map(|one| kind_name(&one.response_kind));
+            self.api_versions
+                .extend(kind.into_iter().chain(of_subresources).map(|kind| format!("{api_version}/{kind}")));
+            self.kinds.entry(group.to_owned()).or_default().extend(kind.map(|name| Kind {
                 api_version: api_version.clone(),
                 name: name.to_owned(),
-                plural: resource.resource.clone(),
-                namespaced: resource.scope == "Namespaced",
+                plural: resource.resource.clone().unwrap_or_default(),
+                namespaced: resource.scope.as_deref() == Some("Namespaced"),
             }));
         }
         self.api_versions.insert(api_version);
@@ -126,13 +89,21 @@ impl Discovery {
         })
     }
 
-    /// The kind in this version, or else in any. `None` means that no object of it can exist.
-    pub fn nearest(&self, key: &ObjectKey, api_version: &str) -> Result<Option<&Kind>, Error> {
-        match self.exact(api_version, &key.kind) {
-            Ok(kind) => Ok(Some(kind)),
-            Err(Error::UnknownKind { .. }) => Ok(self.preferred(&key.group, &key.kind)),
-            Err(error) => Err(error),
-        }
+    /// The kind through which an object is reached: in this version, or else in any. `None` means that no such object
+    /// can exist. That includes a key of the wrong scope, as one made before its kind was served may be.
+    pub fn locate(&self, key: &ObjectKey, api_version: &str) -> Result<Option<&Kind>, Error> {
+        let kind = match self.exact(api_version, &key.kind) {
+            Ok(kind) => Some(kind),
+            Err(Error::UnknownKind { .. }) => self.preferred(&key.group, &key.kind),
+            Err(error) => return Err(error),
+        };
+        Ok(kind.filter(|kind| kind.namespaced != key.namespace.is_empty()))
+    }
+
+    /// As `locate`, but a kind that is not served is an error.
+    pub fn kind_of(&self, key: &ObjectKey, api_version: &str) -> Result<&Kind, Error> {
+        let unknown = || Error::UnknownKind { api_version: api_version.into(), kind: key.kind.clone() };
+        self.locate(key, api_version)?.ok_or_else(unknown)
     }
 
     pub fn preferred(&self, group: &str, kind: &str) -> Option<&Kind> {
@@ -161,4 +132,8 @@ impl Discovery {
     pub fn is_unavailable(&self, group: &str) -> bool {
         self.unavailable.contains(group)
     }
+}
+
+fn kind_name(response_kind: &Option<DiscoveryGroupVersionKind>) -> Option<&str> {
+    response_kind.as_ref()?.kind.as_deref().filter(|name| !name.is_empty())
 }

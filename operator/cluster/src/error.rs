@@ -1,23 +1,31 @@
-use becket_plan::{ObjectKey, Rejection};
+use std::fmt;
 
-#[derive(Clone, Debug, thiserror::Error)]
+use becket_api::Reason;
+use becket_plan::{ObjectKey, Rejection};
+use tower::BoxError;
+
+#[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot find the cluster: {0}; pass --kubeconfig or set KUBECONFIG")]
-    Config(String),
+    Config(#[source] Cause),
     #[error("{}", .0.describe(&ObjectKey::default()))]
     Rejected(Box<Rejection>),
     #[error("cannot reach the API server: {0}")]
-    Transport(String),
+    Transport(#[source] Cause),
     #[error("the API server's answer cannot be read: {0}")]
-    Decode(String),
+    Decode(#[from] serde_json::Error),
     #[error("{0:?} cannot be an object's name or namespace")]
     Name(String),
+    #[error(transparent)]
+    Request(#[from] kube::core::request::Error),
     #[error("the cluster does not serve {kind} in {api_version}; install its CRD")]
     UnknownKind { api_version: String, kind: String },
     #[error("the API group {0} is unavailable")]
     GroupUnavailable(String),
     #[error("this instance may no longer be the leader, so it does not write")]
     Fenced,
+    #[error("{0} holds data, so it is not deleted")]
+    HoldsData(Box<ObjectKey>),
 }
 
 impl Error {
@@ -37,7 +45,16 @@ impl Error {
         match self {
             Self::Rejected(rejection) => rejection.is_transient(),
             Self::Transport(_) | Self::Decode(_) | Self::GroupUnavailable(_) | Self::Fenced => true,
-            Self::Config(_) | Self::Name(_) | Self::UnknownKind { .. } => false,
+            Self::Config(_) | Self::Name(_) | Self::Request(_) | Self::UnknownKind { .. } | Self::HoldsData(_) => false,
+        }
+    }
+
+    /// The reason to put in a status.
+    pub fn reason(&self) -> Reason {
+        match self {
+            Self::UnknownKind { .. } => Reason::KindMissing,
+            _ if self.is_transient() => Reason::ApiError,
+            _ => Reason::ApplyFailed,
         }
     }
 
@@ -59,21 +76,47 @@ impl Error {
         };
         format!("{self}; {advice}")
     }
+}
 
-    /// An error and its causes on one line.
-    pub(crate) fn chain(error: &dyn std::error::Error) -> String {
-        let mut text = error.to_string();
-        for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-            if !text.contains(&cause) {
-                text = format!("{text}: {cause}");
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => {
+                let rejection = serde_json::to_value(&status).and_then(serde_json::from_value);
+                rejection.map_or_else(Self::Decode, Self::Rejected)
             }
+            kube::Error::SerdeError(error) => Self::Decode(error),
+            kube::Error::Service(error) => error.into(),
+            error => Self::Transport(Cause(error.into())),
         }
-        text
     }
 }
 
-impl From<serde_json::Error> for Error {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Decode(error.to_string())
+/// An error from one of becket's own layers comes back boxed, and is unpacked here.
+impl From<BoxError> for Error {
+    fn from(error: BoxError) -> Self {
+        error.downcast::<Self>().map_or_else(|other| Self::Transport(Cause(other)), |own| *own)
+    }
+}
+
+/// A library's error. It is shown with all its sources, as the outermost alone often says only "client error".
+#[derive(Debug)]
+pub struct Cause(pub(crate) BoxError);
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = self.0.to_string();
+        for source in std::iter::successors(self.0.source(), |source| source.source()).map(ToString::to_string) {
+            if !text.contains(&source) {
+                text = format!("{text}: {source}");
+            }
+        }
+        formatter.write_str(&text)
+    }
+}
+
+impl std::error::Error for Cause {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.0)
     }
 }

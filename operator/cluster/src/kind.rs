@@ -1,11 +1,13 @@
-//! Kinds, and the paths at which their objects are served.
+//! Kinds, and where their objects are served.
 
-use becket_plan::ObjectKey;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use becket_plan::{ObjectKey, OwnerKind};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
+use kube::Resource;
+use kube::core::{ApiResource, DynamicObject, Request};
+use serde::de::DeserializeOwned;
 
 use crate::Error;
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kind {
@@ -15,28 +17,31 @@ pub struct Kind {
     pub namespaced: bool,
 }
 
-/// A URL path in which every name has been checked and escaped.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Path(pub(crate) String);
+/// A type of k8s-openapi's, or one of becket's own resources.
+pub trait TypedResource: k8s_openapi::Metadata<Ty = ObjectMeta, Scope: Scope> + DeserializeOwned {}
+
+impl<K: k8s_openapi::Metadata<Ty = ObjectMeta, Scope: Scope> + DeserializeOwned> TypedResource for K {}
+
+pub trait Scope {
+    const IS_NAMESPACED: bool;
+}
+
+impl Scope for NamespaceResourceScope {
+    const IS_NAMESPACED: bool = true;
+}
+
+impl Scope for ClusterResourceScope {
+    const IS_NAMESPACED: bool = false;
+}
 
 impl Kind {
-    /// A namespaced kind that becket itself relies on, and whose plural just adds an s.
-    pub fn known(api_version: &str, name: &str) -> Self {
+    pub fn of<K: TypedResource>() -> Self {
         Self {
-            api_version: api_version.into(),
-            name: name.into(),
-            plural: format!("{}s", name.to_lowercase()),
-            namespaced: true,
+            api_version: K::API_VERSION.into(),
+            name: K::KIND.into(),
+            plural: K::URL_PATH_SEGMENT.into(),
+            namespaced: <K::Scope as Scope>::IS_NAMESPACED,
         }
-    }
-
-    /// The same for a cluster-scoped kind.
-    pub fn known_global(api_version: &str, name: &str) -> Self {
-        Self { namespaced: false, ..Self::known(api_version, name) }
-    }
-
-    pub fn core(name: &str) -> Self {
-        Self::known("v1", name)
     }
 
     pub fn group(&self) -> &str {
@@ -47,65 +52,70 @@ impl Kind {
         ObjectKey::new(self.group(), &self.name, if self.namespaced { namespace } else { "" }, name)
     }
 
-    /// The objects of every namespace.
-    pub fn all(&self) -> Path {
-        Path(format!("{}/{}", self.root(), escape(&self.plural)))
-    }
-
-    /// The objects of one namespace, or with an empty one, of all.
-    pub fn within(&self, namespace: &str) -> Result<Path, Error> {
-        if !self.namespaced || namespace.is_empty() {
-            return Ok(self.all());
-        }
-        Ok(Path(format!("{}/namespaces/{}/{}", self.root(), segment(namespace)?, escape(&self.plural))))
-    }
-
-    pub fn object(&self, namespace: &str, name: &str) -> Result<Path, Error> {
-        Ok(Path(format!("{}/{}", self.within(namespace)?.0, segment(name)?)))
-    }
-
-    pub fn at(&self, key: &ObjectKey) -> Result<Path, Error> {
-        self.object(&key.namespace, &key.name)
-    }
-
-    fn root(&self) -> String {
-        match self.api_version.split_once('/') {
-            Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-            None => format!("/api/{}", escape(&self.api_version)),
+    pub(crate) fn api_resource(&self) -> ApiResource {
+        ApiResource {
+            group: self.group().into(),
+            version: self.api_version.rsplit('/').next().unwrap_or_default().into(),
+            api_version: self.api_version.clone(),
+            kind: self.name.clone(),
+            plural: self.plural.clone(),
         }
     }
-}
 
-impl Path {
-    #[must_use]
-    pub fn subresource(&self, name: &str) -> Self {
-        Self(format!("{}/{}", self.0, escape(name)))
+    /// The namespace as it goes into a URL. `None` is all namespaces, which an empty one stands for.
+    pub(crate) fn scope<'a>(&self, namespace: &'a str) -> Result<Option<&'a str>, Error> {
+        (self.namespaced && !namespace.is_empty()).then(|| segment(namespace)).transpose()
+    }
+
+    /// Builds requests about the objects of one namespace.
+    pub(crate) fn requests(&self, namespace: &str) -> Result<Request, Error> {
+        Ok(Request::new(DynamicObject::url_path(&self.api_resource(), self.scope(namespace)?)))
+    }
+
+    /// Builds requests about one object.
+    pub(crate) fn requests_for(&self, key: &ObjectKey) -> Result<Request, Error> {
+        segment(&key.name)?;
+        self.requests(&key.namespace)
+    }
+
+    /// Whether the key's name and namespace can be those of an object.
+    pub fn can_name(&self, key: &ObjectKey) -> bool {
+        self.requests_for(key).is_ok()
     }
 }
 
-pub(crate) fn escape(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).to_string()
+impl From<OwnerKind> for Kind {
+    fn from(kind: OwnerKind) -> Self {
+        match kind {
+            OwnerKind::Addon => Self::of::<becket_api::Addon>(),
+            OwnerKind::HelmChart => Self::of::<becket_api::HelmChart>(),
+        }
+    }
 }
 
-/// The server decodes before it routes, so escaping alone would let `x/status` or `..` reach another endpoint.
-fn segment(name: &str) -> Result<String, Error> {
+/// The server decodes a path before it routes, so escaping alone would let `x/status` or `..` reach another endpoint.
+fn segment(name: &str) -> Result<&str, Error> {
     if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
         return Err(Error::Name(name.to_owned()));
     }
-    Ok(escape(name))
+    Ok(name)
 }
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::api::core::v1::Secret;
+
     use super::*;
 
     #[test]
     fn a_name_stays_one_segment() {
-        let secrets = Kind::core("Secret");
-        assert_eq!(secrets.object("n", "a:b?c#d").unwrap().0, "/api/v1/namespaces/n/secrets/a%3Ab%3Fc%23d");
+        let secrets = Kind::of::<Secret>();
+        let key = secrets.key("n?", "a:b?c#d");
+        let request = secrets.requests_for(&key).unwrap().get(&key.name, &Default::default()).unwrap();
+        assert_eq!(request.uri(), "/api/v1/namespaces/n%3F/secrets/a:b%3Fc%23d");
         for name in ["", "..", "a/status", "a%2Fb"] {
-            assert!(secrets.object("n", name).is_err(), "{name}");
+            assert!(!secrets.can_name(&secrets.key("n", name)), "{name}");
         }
-        assert!(secrets.object("../x", "a").is_err());
+        assert!(!secrets.can_name(&secrets.key("../x", "a")));
     }
 }

@@ -1,52 +1,67 @@
-//! Leader election that writes nothing while there is no rival.
+//! Leader election that writes nothing while there is only one instance.
 //!
 //! The leader only reads its Lease. A standby writes a challenge into it, and the leader answers by renewing. A
-//! challenge that stands for `PATIENCE` passes the Lease on. The leader may write until `TENURE` after it last saw the
-//! Lease unchallenged, which is before any challenge still standing was made, so it has stopped by then.
+//! challenge that stands for `CHALLENGE_TIMEOUT` passes the Lease on. The leader may write until `WRITE_WINDOW` after it
+//! last saw the Lease unchallenged. That was before the challenge was made, so it has stopped when the Lease passes.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use becket_plan::json::{self, annotation, resource_version, text};
-use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use becket_plan::json::fingerprint;
+use k8s_openapi::api::coordination::v1::{Lease as LeaseObject, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::{Client, Error, Kind, Mode};
+use crate::layers::fence::Fence;
+use crate::{AdminClient, Client, Error, Kind, MetadataExt, Mode, metadata_of};
 
 const CHALLENGER: &str = "becket.dev/challenger";
-const PATIENCE: Duration = Duration::from_secs(14);
-const TENURE: Duration = Duration::from_secs(10);
+const CHALLENGE_TIMEOUT: Duration = Duration::from_secs(14);
+const WRITE_WINDOW: Duration = Duration::from_secs(10);
 const LEADER_PERIOD: Duration = Duration::from_secs(3);
 const STANDBY_PERIOD: Duration = Duration::from_secs(1);
 
 pub struct Lease {
-    /// The client whose writes end with the lease.
-    fenced: Client,
+    /// Stops the writes of the client that this was made from.
+    fence: Fence,
     client: Client,
     namespace: String,
     name: String,
     identity: String,
 }
 
+/// The version of the Lease in which a standby first saw a challenge, and when.
+struct Challenge {
+    resource_version: String,
+    seen_at: Instant,
+}
+
+enum Election {
+    Won,
+    Undecided,
+    /// This leader has answered a challenge.
+    Answered(String),
+}
+
 impl Lease {
-    pub fn new(client: &Client, namespace: &str, name: &str) -> Self {
-        let identity = format!("{}_{}", process_space(), std::process::id());
+    pub fn new(client: &AdminClient, namespace: &str, name: &str) -> Self {
         Self {
-            fenced: client.clone(),
+            fence: client.fence().clone(),
             client: client.unfenced(),
             namespace: namespace.into(),
             name: name.into(),
-            identity,
+            identity: format!("{}_{}", process_space(), std::process::id()),
         }
     }
 
-    /// Returns true once this process leads. Whenever another leader proves to be alive, `stay` is asked whether to go
-    /// on waiting.
-    pub async fn acquire(&self, mut stay: impl FnMut(&str) -> bool) -> bool {
-        let mut challenge: Option<(String, Instant)> = None;
+    /// Returns true once this process leads. Whenever another leader proves to be alive, `keep_waiting` is asked, with
+    /// that leader's name, whether to go on.
+    pub async fn acquire(&self, mut keep_waiting: impl FnMut(&str) -> bool) -> bool {
+        let mut challenge = None;
         loop {
             match self.contend(&mut challenge).await {
-                Ok(Contest::Won) => return true,
-                Ok(Contest::Answered(leader)) if !stay(&leader) => return false,
+                Ok(Election::Won) => return true,
+                Ok(Election::Answered(leader)) if !keep_waiting(&leader) => return false,
                 Ok(_) => {}
                 Err(error) if error.has_code(409) => {}
                 Err(error) => tracing::warn!("cannot take the lease {}/{}: {error}", self.namespace, self.name),
@@ -55,46 +70,38 @@ impl Lease {
         }
     }
 
-    /// `challenge` is the version of the Lease in which a challenge was first seen, and when.
-    async fn contend(&self, challenge: &mut Option<(String, Instant)>) -> Result<Contest, Error> {
+    async fn contend(&self, challenge: &mut Option<Challenge>) -> Result<Election, Error> {
         let Some(mut lease) = self.read().await? else {
-            // Whoever held a Lease that was deleted may go on writing for one more tenure.
+            // Whoever held a Lease that was deleted may go on writing until its window ends.
             if challenge.take().is_some() {
-                sleep(TENURE).await;
-                return Ok(Contest::Open);
+                sleep(WRITE_WINDOW).await;
+                return Ok(Election::Undecided);
             }
-            return self.renew(Value::Null).await.map(|()| Contest::Won);
+            return self.renew(None).await.map(|()| Election::Won);
         };
-        let holder = text(&lease, "/spec/holderIdentity").to_owned();
-        let is_unanswered =
-            |(version, since): &(String, Instant)| version == resource_version(&lease) && since.elapsed() >= PATIENCE;
-        if holder.is_empty()
-            || holder == self.identity
-            || has_ended(&holder)
-            || challenge.as_ref().is_some_and(is_unanswered)
-        {
-            return self.renew(lease).await.map(|()| Contest::Won);
+        let (holder, mut version) = (holder_of(&lease).to_owned(), lease.metadata.resource_version().to_owned());
+        let is_unanswered = challenge
+            .as_ref()
+            .is_some_and(|one| one.resource_version == version && one.seen_at.elapsed() >= CHALLENGE_TIMEOUT);
+        if holder.is_empty() || holder == self.identity || has_ended(&holder) || is_unanswered {
+            return self.renew(Some(&lease)).await.map(|()| Election::Won);
         }
-        let was_answered = annotation(&lease, CHALLENGER).is_none();
-        if was_answered {
-            json::set(&mut lease, &["metadata", "annotations"], CHALLENGER, self.identity.as_str());
-            lease = self.client.update(&self.path()?, &lease, Mode::OWN).await?;
+        if lease.metadata.annotation(CHALLENGER).is_none() {
+            lease.metadata.annotations.get_or_insert_default().insert(CHALLENGER.into(), self.identity.clone());
+            version = self.update(&lease).await?.resource_version().to_owned();
         }
-        let was_challenged = challenge.is_some();
-        if challenge.as_ref().is_none_or(|(version, _)| version != resource_version(&lease)) {
-            *challenge = Some((resource_version(&lease).to_owned(), Instant::now()));
-            if was_challenged {
-                return Ok(Contest::Answered(holder));
-            }
+        if challenge.as_ref().is_some_and(|one| one.resource_version == version) {
+            return Ok(Election::Undecided);
         }
-        Ok(Contest::Open)
+        let earlier = challenge.replace(Challenge { resource_version: version, seen_at: Instant::now() });
+        Ok(if earlier.is_some() { Election::Answered(holder) } else { Election::Undecided })
     }
 
     /// Keeps the lease, and returns the new leader's name once it is lost. While the server is away, writes just stop.
     pub async fn hold(&self) -> String {
         loop {
             sleep(LEADER_PERIOD).await;
-            match timeout(TENURE, self.confirm()).await {
+            match timeout(WRITE_WINDOW, self.confirm()).await {
                 Ok(Ok(Some(leader))) => return leader,
                 Ok(Err(error)) => tracing::debug!("cannot confirm the lease: {error}"),
                 Ok(Ok(None)) | Err(_) => {}
@@ -102,69 +109,66 @@ impl Lease {
         }
     }
 
+    /// Returns the holder's name if that is no longer this process.
     async fn confirm(&self) -> Result<Option<String>, Error> {
         let asked = Instant::now();
         match self.read().await? {
-            Some(lease) if text(&lease, "/spec/holderIdentity") != self.identity => {
-                self.fenced.write_until(asked);
-                return Ok(Some(text(&lease, "/spec/holderIdentity").to_owned()));
+            Some(lease) if holder_of(&lease) != self.identity => {
+                self.fence.shut();
+                return Ok(Some(holder_of(&lease).to_owned()));
             }
-            Some(lease) if annotation(&lease, CHALLENGER).is_none() => self.fenced.write_until(asked + TENURE),
-            lease => self.renew(lease.unwrap_or_default()).await?,
+            Some(lease) if lease.metadata.annotation(CHALLENGER).is_none() => {
+                self.fence.open_until(asked + WRITE_WINDOW)
+            }
+            lease => self.renew(lease.as_ref()).await?,
         }
         Ok(None)
     }
 
     /// Stops writing, and lets a standby take over at once.
     pub async fn release(&self) -> Result<(), Error> {
-        self.fenced.write_until(Instant::now());
-        if let Some(mut lease) = self.read().await?.filter(|lease| text(lease, "/spec/holderIdentity") == self.identity)
-        {
-            json::set(&mut lease, &["spec"], "holderIdentity", "");
-            self.client.update(&self.path()?, &lease, Mode::OWN).await?;
+        self.fence.shut();
+        if let Some(mut lease) = self.read().await?.filter(|lease| holder_of(lease) == self.identity) {
+            lease.spec.get_or_insert_default().holder_identity = Some(String::new());
+            self.update(&lease).await?;
         }
         Ok(())
     }
 
-    /// Writes the Lease as this process's, if it is still as it was read. Null stands for none.
-    async fn renew(&self, seen: Value) -> Result<(), Error> {
+    /// Writes the Lease as this process's, provided that it is still as it was `seen`.
+    async fn renew(&self, seen: Option<&LeaseObject>) -> Result<(), Error> {
         let asked = Instant::now();
-        let lease = json!({
-            "apiVersion": "coordination.k8s.io/v1",
-            "kind": "Lease",
-            "metadata": {"name": self.name, "resourceVersion": seen["metadata"]["resourceVersion"]},
-            "spec": {
-                "holderIdentity": self.identity,
-                "leaseDurationSeconds": PATIENCE.as_secs(),
-                "renewTime": format!("{:.6}", jiff::Timestamp::now()),
-            },
-        });
-        if seen.is_null() {
-            self.client.create(&kind().within(&self.namespace)?, &lease, Mode::OWN).await?;
+        let resource_version = seen.and_then(|seen| seen.metadata.resource_version.clone());
+        let lease = LeaseObject {
+            metadata: ObjectMeta { name: Some(self.name.clone()), resource_version, ..ObjectMeta::default() },
+            spec: Some(LeaseSpec {
+                holder_identity: Some(self.identity.clone()),
+                lease_duration_seconds: CHALLENGE_TIMEOUT.as_secs().try_into().ok(),
+                renew_time: Some(MicroTime(jiff::Timestamp::now())),
+                ..LeaseSpec::default()
+            }),
+        };
+        if seen.is_some() {
+            self.update(&lease).await?;
         } else {
-            self.client.update(&self.path()?, &lease, Mode::OWN).await?;
+            self.client.create(&Kind::of::<LeaseObject>(), &self.namespace, &lease, Mode::OWN).await?;
         }
-        self.fenced.write_until(asked + TENURE);
+        self.fence.open_until(asked + WRITE_WINDOW);
         Ok(())
     }
 
-    pub async fn read(&self) -> Result<Option<Value>, Error> {
-        self.client.get(&self.path()?).await
+    pub async fn read(&self) -> Result<Option<LeaseObject>, Error> {
+        self.client.read(&self.namespace, &self.name).await
     }
 
-    fn path(&self) -> Result<crate::Path, Error> {
-        kind().object(&self.namespace, &self.name)
+    async fn update(&self, lease: &LeaseObject) -> Result<ObjectMeta, Error> {
+        let kind = Kind::of::<LeaseObject>();
+        Ok(metadata_of(&self.client.update(&kind, &kind.key(&self.namespace, &self.name), lease, Mode::OWN).await?))
     }
 }
 
-enum Contest {
-    Won,
-    Open,
-    Answered(String),
-}
-
-fn kind() -> Kind {
-    Kind::known("coordination.k8s.io/v1", "Lease")
+fn holder_of(lease: &LeaseObject) -> &str {
+    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
 }
 
 /// The host's name, and what makes process IDs comparable: one boot and one PID namespace.
@@ -175,7 +179,7 @@ fn process_space() -> String {
         (Some(boot), Ok(namespace)) => json!([boot, namespace.to_string_lossy()]),
         _ => json!(jiff::Timestamp::now().to_string()),
     };
-    format!("{host}_{:016x}", json::fingerprint("", &space))
+    format!("{host}_{:016x}", fingerprint("", &space))
 }
 
 /// Whether the holder was a process beside this one that no longer exists, so that a restart need not wait.
@@ -186,3 +190,6 @@ fn has_ended(holder: &str) -> bool {
         .rsplit_once('_')
         .is_some_and(|(space, pid)| space == process_space() && exists(1) && pid.parse().is_ok_and(|pid| !exists(pid)))
 }
+
+#[cfg(test)]
+mod tests;

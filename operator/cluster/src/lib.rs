@@ -1,26 +1,36 @@
-//! Talks to the API server: discovery, reads, watches, writes and the leader's lease.
+//! Talks to the API server: discovery, reads, watches, writes, Events and the leader's lease.
 //!
-//! Objects are plain JSON. This crate carries out what the planner decided and knows no chart, file or release.
+//! Every request goes through one `kube::Client`, whose tower layers are in `layers`. That client is private, and
+//! [`Client`] has no method that deletes, so [`gate::delete`] is the only way to delete anything. This crate knows no
+//! owner, chart or release.
 
 mod access;
 mod client;
 mod discovery;
+mod discovery_cache;
 mod error;
+pub mod events;
+pub mod gate;
 mod kind;
+mod layers;
 mod lease;
-mod rehearsal;
-mod stream;
-mod transport;
-mod verbs;
+mod metadata;
+mod params;
+mod rights;
+mod watch;
 mod write;
 
 pub use access::Access;
-pub use client::{Client, Traffic};
+pub use client::Client;
 pub use discovery::Discovery;
+pub use discovery_cache::DiscoveryCache;
 pub use error::Error;
-pub use kind::{Kind, Path};
+pub use kind::{Kind, TypedResource};
+pub use layers::dry_run::overlay::Effect;
+pub use layers::metrics::Traffic;
 pub use lease::Lease;
-pub use rehearsal::Effect;
-pub use stream::{Change, Item, Metadata, OwnerReference, Query, Watch};
-pub use verbs::{Mode, Preconditions, Propagation};
+pub use metadata::{MetadataExt, metadata_of};
+pub use params::{Mode, Query};
+pub use rights::{AdminClient, ImpersonatingClient};
+pub use watch::{Watchable, watch};
 pub use write::Writer;

@@ -16,13 +16,12 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     /// Creates the object. Every method returns the object as the server then has it.
     pub async fn create(&self, body: &Value) -> Result<Value, Error> {
-        let collection = self.kind.within(&self.key.namespace)?;
         if self.key.name.is_empty() {
-            return self.client.create(&collection, body, self.mode).await;
+            return self.client.create(self.kind, &self.key.namespace, body, self.mode).await;
         }
-        match self.client.apply(&self.kind.at(self.key)?, body, self.mode).await {
+        match self.client.apply(self.kind, self.key, body, self.mode).await {
             Err(error) if self.may_pass_without_apply(&error) => {
-                let created = self.client.create(&collection, body, self.mode).await?;
+                let created = self.client.create(self.kind, &self.key.namespace, body, self.mode).await?;
                 self.fold(created, false).await
             }
             result => result,
@@ -39,20 +38,20 @@ impl Writer<'_> {
         live: &Value,
         inherited: bool,
     ) -> Result<Value, Error> {
-        let path = self.kind.at(self.key)?;
         let mut live = self.fold(live.clone(), inherited).await?;
         if !write.additions.is_empty() {
             live = self.remove_additions(write, live).await?;
         }
         let mut body = write.body.clone();
-        // With a UID an apply never creates; and values taken over from the live object must not have moved since.
+        // The UID keeps the apply from creating the object anew. The version keeps it from restoring values that were
+        // copied from the live object and have changed since.
         if uid(&body).is_empty() {
             json::set(&mut body, &["metadata"], "uid", uid(&live));
         }
         if write.body != object.body || inherited {
             json::set(&mut body, &["metadata"], "resourceVersion", resource_version(&live));
         }
-        let applied = match self.client.apply(&path, &body, self.mode).await {
+        let applied = match self.client.apply(self.kind, self.key, &body, self.mode).await {
             Err(error) if self.may_pass_without_apply(&error) => {
                 return self.put(&merge::three_way(self.key, previous, &write.body, &live)).await;
             }
@@ -69,21 +68,21 @@ impl Writer<'_> {
     /// Puts the manifest in the live object's place, keeping its UID.
     pub async fn replace(&self, body: &Value, live: &Value) -> Result<Value, Error> {
         self.put(&merge::replacement(self.key, body, live)).await?;
-        self.client.apply(&self.kind.at(self.key)?, body, self.mode).await
+        self.client.apply(self.kind, self.key, body, self.mode).await
     }
 
-    /// Makes the manager's apply the only owner of what becket and helm wrote; see `managers::folded`.
+    /// Merges the `managedFields` entries of becket and helm into one, so that an apply can remove any of their fields.
     pub async fn fold(&self, live: Value, inherited: bool) -> Result<Value, Error> {
         match managers::folded(&live, self.mode.manager, inherited) {
             Some(entries) => {
                 let patch = json!({"metadata": {"resourceVersion": resource_version(&live), "managedFields": entries}});
-                self.client.merge(&self.kind.at(self.key)?, &patch, self.mode).await
+                self.client.merge(self.kind, self.key, &patch, self.mode).await
             }
             None => Ok(live),
         }
     }
 
-    /// A create or an update takes repeated keys, prunes nulls and drops a defaulted field, and an apply does not.
+    /// Whether a plain create or update may pass where the apply failed: those accept repeated keys and prune nulls.
     fn may_pass_without_apply(&self, error: &Error) -> bool {
         error.rejection().is_some_and(|rejection| rejection.is_repeated_key() || rejection.is_validation(self.key))
     }
@@ -97,7 +96,7 @@ impl Writer<'_> {
         self.put_if_valid(&merge::three_way(self.key, None, &write.body, &stripped), live).await
     }
 
-    /// For removals, which an immutable field may forbid. It then stays, as it would with helm.
+    /// Removes fields with an update. If one is immutable it stays, as it would with helm.
     async fn put_if_valid(&self, object: &Value, otherwise: Value) -> Result<Value, Error> {
         match self.put(object).await {
             Err(Error::Rejected(rejection)) if rejection.is_validation(self.key) => Ok(otherwise),
@@ -106,7 +105,7 @@ impl Writer<'_> {
     }
 
     async fn put(&self, object: &Value) -> Result<Value, Error> {
-        let updated = self.client.update(&self.kind.at(self.key)?, object, self.mode).await?;
+        let updated = self.client.update(self.kind, self.key, object, self.mode).await?;
         self.fold(updated, false).await
     }
 }

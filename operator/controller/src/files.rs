@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use becket_api::Addon;
 use becket_api::names::SYSTEM_NAMESPACE;
-use becket_cluster::{Client, Error, Query};
+use becket_cluster::{AdminClient, DiscoveryCache, Error, Kind, MetadataExt, Query};
 use becket_directory::{Absence, Depth, Facts, File, Notifier, Reader, Scan, Scanner};
-use becket_plan::json::text;
 use becket_plan::{Owner, OwnerKind};
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::context::{Context, owner_kind};
+use crate::queue::WorkQueue;
+use crate::settings::Settings;
 
 /// A write is taken to be over when no notification has come for this long.
 const QUIET: Duration = Duration::from_millis(100);
@@ -28,6 +28,12 @@ const OLDEST_SHARED_SCAN: Duration = Duration::from_secs(2);
 
 pub(crate) struct Files {
     pub reader: Reader,
+    /// `keep_scanning` takes it.
+    scanner: Mutex<Option<Scanner>>,
+    queue: Arc<WorkQueue>,
+    discovery: Arc<DiscoveryCache>,
+    node_name: String,
+    resync: Duration,
     roots: Vec<PathBuf>,
     latest: Mutex<Latest>,
     requested: Notify,
@@ -40,16 +46,22 @@ pub(crate) struct Files {
 #[derive(Default)]
 struct Latest {
     by_name: Arc<HashMap<String, Arc<File>>>,
-    /// With no files.
+    /// Its files have been moved to `by_name`.
     scan: Scan,
     took: Duration,
 }
 
 impl Files {
-    pub fn new(scanner: &Scanner) -> Self {
+    pub fn new(settings: &Settings, queue: Arc<WorkQueue>, discovery: Arc<DiscoveryCache>) -> Self {
+        let scanner = Scanner::new(settings.manifests.clone());
         Self {
             reader: scanner.reader(),
             roots: scanner.roots().to_vec(),
+            scanner: Mutex::new(Some(scanner)),
+            queue,
+            discovery,
+            node_name: settings.node_name.clone(),
+            resync: settings.resync,
             latest: Mutex::default(),
             requested: Notify::new(),
             noticed: Arc::default(),
@@ -64,11 +76,11 @@ impl Files {
 
     /// Whether the path is in one of this instance's directories.
     pub fn covers(&self, path: &Path) -> bool {
-        self.root_of(path).is_some()
+        self.roots.iter().any(|root| path.starts_with(root))
     }
 
-    pub fn root_of(&self, path: &Path) -> Option<&Path> {
-        self.roots.iter().map(PathBuf::as_path).find(|root| path.starts_with(root))
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.roots
     }
 
     /// What it means that the last scan lacks this path. `None` if it is in none of this instance's directories.
@@ -86,7 +98,7 @@ impl Files {
         let _ = self.scanned.subscribe().wait_for(|began| *began >= noticed).await;
     }
 
-    /// Returns once the directories have been looked at again, and every changed file's Addon has been told.
+    /// Returns once the directories have been scanned again, and every changed file's Addon is in the queue.
     pub async fn rescan(&self) {
         self.scan_since(Instant::now()).await;
     }
@@ -109,25 +121,26 @@ impl Files {
 }
 
 /// The name and source of each Addon, so that a file keeps the name that it had.
-pub(crate) async fn known_addons(client: &Client) -> Result<Vec<(String, PathBuf)>, Error> {
+pub(crate) async fn known_addons(client: &AdminClient) -> Result<Vec<(String, PathBuf)>, Error> {
     let mut known = Vec::new();
-    let remember =
-        |addon: Value| known.push((text(&addon, "/metadata/name").into(), text(&addon, "/spec/source").into()));
-    let addons = owner_kind(OwnerKind::Addon).within(SYSTEM_NAMESPACE)?;
-    client.list_each(&addons, &Query::default().whole(), remember).await?;
+    let note =
+        |addon: Addon| known.push((addon.metadata.name().into(), addon.spec().unwrap_or_default().source.into()));
+    client.list_each(&Kind::of::<Addon>(), &Query::within(SYSTEM_NAMESPACE), note).await?;
     Ok(known)
 }
 
-pub(crate) async fn keep_scanning(context: Arc<Context>, mut scanner: Scanner) {
+/// Scans after each notification and each request, and polls besides. Returns only if a scan has panicked.
+pub(crate) async fn keep_scanning(files: Arc<Files>, known_addons: Vec<(String, PathBuf)>) {
+    let Some(mut scanner) = files.scanner.lock().take() else { return };
+    scanner.resume(known_addons);
     let changed = Arc::new(Notify::new());
     let notifier = Notifier::new(&scanner, {
-        let (changed, noticed) = (changed.clone(), context.files.noticed.clone());
+        let (changed, noticed) = (changed.clone(), files.noticed.clone());
         move || {
             *noticed.lock() = Some(Instant::now());
             changed.notify_one();
         }
     });
-    let resync = context.settings.resync;
     let (mut last_full, mut cost) = (Instant::now(), Duration::ZERO);
     loop {
         notifier.watch(&scanner);
@@ -135,13 +148,13 @@ pub(crate) async fn keep_scanning(context: Arc<Context>, mut scanner: Scanner) {
             () = changed.notified() => {
                 let _ = timeout(LONGEST_BURST, async { while timeout(QUIET, changed.notified()).await.is_ok() {} }).await;
             }
-            () = context.files.requested.notified() => {}
+            () = files.requested.notified() => {}
             // Polling takes at most half a percent of a core.
-            () = sleep(resync.min(POLL.max(cost * 200))) => {}
+            () = sleep(files.resync.min(POLL.max(cost * 200))) => {}
         }
         let began = Instant::now();
-        let depth = if last_full.elapsed() >= resync { Depth::Full } else { Depth::Quick };
-        let Some(returned) = scan(&context, scanner, depth).await else { return };
+        let depth = if last_full.elapsed() >= files.resync { Depth::Full } else { Depth::Quick };
+        let Some(returned) = scan(&files, scanner, depth).await else { return };
         scanner = returned;
         match depth {
             Depth::Full => last_full = began,
@@ -150,27 +163,25 @@ pub(crate) async fn keep_scanning(context: Arc<Context>, mut scanner: Scanner) {
     }
 }
 
-/// Gives the scanner back, unless it panicked.
-async fn scan(context: &Context, mut scanner: Scanner, depth: Depth) -> Option<Scanner> {
+/// Enqueues the Addon of each file that has changed. Gives the scanner back, unless it panicked.
+async fn scan(files: &Files, mut scanner: Scanner, depth: Depth) -> Option<Scanner> {
     let began = Instant::now();
-    let facts = Facts {
-        kube_version: context.catalogue.last().kube_version.clone(),
-        node_name: context.settings.node_name.clone(),
-    };
+    let facts = Facts { kube_version: files.discovery.last().kube_version.clone(), node_name: files.node_name.clone() };
     let (mut scan, scanner) = tokio::task::spawn_blocking(move || (scanner.scan(&facts, depth), scanner)).await.ok()?;
-    let files = std::mem::take(&mut scan.files);
-    let by_name: Arc<HashMap<_, _>> = Arc::new(files.iter().map(|file| (file.name.clone(), file.clone())).collect());
+    let found = std::mem::take(&mut scan.files);
+    let by_name: Arc<HashMap<_, _>> = Arc::new(found.iter().map(|file| (file.name.clone(), file.clone())).collect());
     let latest = Latest { by_name: by_name.clone(), scan, took: began.elapsed() };
-    let before = std::mem::replace(&mut *context.files.latest.lock(), latest);
+    let before = std::mem::replace(&mut *files.latest.lock(), latest);
 
-    let changed = files.iter().filter(|file| before.by_name.get(&file.name) != Some(file)).map(|file| &file.name);
+    let changed = found.iter().filter(|file| before.by_name.get(&file.name) != Some(file)).map(|file| &file.name);
     let gone = before.by_name.keys().filter(|name| !by_name.contains_key(*name));
     for name in gone.chain(changed) {
-        context.registry.announce(&Owner::addon(name));
+        files.queue.enqueue(&Owner::addon(name));
     }
-    if before.scan != context.files.latest.lock().scan {
-        context.registry.announce_all(|owner| owner.kind == OwnerKind::Addon && !by_name.contains_key(&owner.name));
+    // A directory that has come or gone changes what the absence of a file means.
+    if before.scan != files.latest.lock().scan {
+        files.queue.enqueue_all(|owner| owner.kind == OwnerKind::Addon && !by_name.contains_key(&owner.name));
     }
-    context.files.scanned.send_replace(Some(began));
+    files.scanned.send_replace(Some(began));
     Some(scanner)
 }

@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_api::names::{BECKET, SYSTEM_NAMESPACE};
-use becket_cluster::{Client, Error, Lease};
-use becket_directory::Scanner;
+use becket_cluster::{AdminClient, Discovery, Lease};
 use becket_plan::json::fingerprint;
 use becket_plan::{Owner, Selector};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::context::{Context, internal_error};
-use crate::files::Files;
-use crate::registry::{Registry, Task};
-use crate::{Monitor, Settings, actor, catalogue, definitions, feed, files, once};
+use crate::controller::Controller;
+use crate::error::Error;
+use crate::metrics::Metrics;
+use crate::settings::Settings;
+use crate::{files, once, watchers, worker};
 
 const START_PAUSE: Duration = Duration::from_secs(2);
 
@@ -27,14 +27,15 @@ pub enum Ending {
     Finished(BTreeMap<Owner, Reason>),
 }
 
-/// Runs the operator until `stop` returns, or with `--once` until all is applied. The error says what to do.
+/// Runs the operator until `stop` returns, or with `--once` until all is applied.
 pub async fn run(
-    client: Client,
+    client: AdminClient,
     settings: Settings,
-    monitor: Arc<Monitor>,
+    metrics: Arc<Metrics>,
     stop: impl Future<Output = ()>,
-) -> Result<Ending, String> {
-    let selector = Selector::parse(&settings.selector).map_err(|cause| format!("--selector: {cause}"))?;
+) -> Result<Ending, Error> {
+    // A standby must refuse a bad selector too, and not only once it leads.
+    Selector::parse(&settings.selector).map_err(Error::Selector)?;
     let name = match settings.selector.as_str() {
         "" => BECKET.to_owned(),
         selector => format!("{BECKET}-{:016x}", fingerprint(selector, &().into())),
@@ -42,113 +43,93 @@ pub async fn run(
     let lease = Lease::new(&client, SYSTEM_NAMESPACE, &name);
     let ending = tokio::select! {
         () = stop => Ok(Ending::Stopped),
-        ending = contend(&client, &settings, &selector, &lease, &monitor) => ending,
+        ending = contend(&client, &settings, &lease, &metrics) => ending,
     };
-    // Every task has been dropped by now. One that was cut off is finished from its record by the next leader.
+    // Every task has been dropped by now. The next leader finishes, from the record, a reconcile that was cut off.
     if let Ok(Err(error)) = timeout(Duration::from_secs(3), lease.release()).await {
         tracing::debug!("cannot release the lease: {error}");
     }
     ending
 }
 
+/// Leads whenever this instance holds the Lease, and stands by in between.
 async fn contend(
-    client: &Client,
+    client: &AdminClient,
     settings: &Settings,
-    selector: &Selector,
     lease: &Lease,
-    monitor: &Arc<Monitor>,
-) -> Result<Ending, String> {
-    let discovery = persevere(settings, || becket_cluster::Discovery::read(client)).await?;
-    if settings.take_over && discovery.kube_version.contains("+rke2") {
-        return Err("--take-over cannot work on RKE2, whose controller cannot be turned off; annotate each HelmChart \
-                    with helmcharts.cattle.io/managed-by=becket instead"
-            .into());
+    metrics: &Arc<Metrics>,
+) -> Result<Ending, Error> {
+    let is_rke2 = retry_at_start(settings, || Discovery::read(client)).await?.kube_version.contains("+rke2");
+    if settings.release.take_over && is_rke2 {
+        return Err(Error::TakeOverOnRke2);
     }
-    drop(discovery);
     if settings.once {
-        // Contending for the lease would wait for ever for missing rights.
-        persevere(settings, || lease.read()).await?;
+        // With too few rights, contending for the Lease would go on for ever.
+        retry_at_start(settings, || lease.read()).await?;
     }
     loop {
-        let mut rival = String::new();
-        let stay = |leader: &str| {
-            if rival != leader {
+        let mut other = String::new();
+        let keep_waiting = |leader: &str| {
+            if other != leader {
                 tracing::info!("standing by, as {leader} leads");
-                leader.clone_into(&mut rival);
+                leader.clone_into(&mut other);
             }
             !settings.once
         };
-        if !lease.acquire(stay).await {
-            return Err(format!("another becket, {rival}, runs on this cluster; stop it, or use `becket sync`"));
+        if !lease.acquire(keep_waiting).await {
+            return Err(Error::OtherLeader(other));
         }
+        let controller = Arc::new(Controller::new(client.clone(), settings.clone(), metrics.clone())?);
         tokio::select! {
             leader = lease.hold() => tracing::warn!("{leader} has taken the lead"),
-            ending = lead(client, settings, selector, monitor) => return ending,
+            ending = lead(controller) => return ending,
         }
     }
 }
 
-async fn lead(
-    client: &Client,
-    settings: &Settings,
-    selector: &Selector,
-    monitor: &Arc<Monitor>,
-) -> Result<Ending, String> {
-    let mut scanner = Scanner::new(settings.manifests.clone());
-    let files = Files::new(&scanner);
-    let (registry, mut requests) = Registry::new();
-    let context =
-        Arc::new(Context::new(client.clone(), settings.clone(), selector.clone(), registry, files, monitor.clone()));
-    monitor.lead(&context);
-    persevere(settings, || definitions::install(&context)).await?;
+async fn lead(controller: Arc<Controller>) -> Result<Ending, Error> {
+    let Controller { settings, client, discovery, crds, files, queue, .. } = &*controller;
+    controller.metrics.lead(queue);
+    retry_at_start(settings, || crds.install()).await?;
 
-    // These never end, so one that does has panicked, and the process must not go on without it.
-    let mut standing = JoinSet::new();
-    if !settings.manifests.directories.is_empty() {
-        scanner.resume(persevere(settings, || files::known_addons(client)).await?);
-        standing.spawn(files::keep_scanning(context.clone(), scanner));
-        tokio::select! {
-            () = context.files.rescan() => {}
-            _ = standing.join_next() => return Err(internal_error().message),
-        }
-    }
-    standing.spawn(catalogue::keep_current(context.clone()));
-    standing.spawn(catalogue::spread_changes(context.clone()));
-    standing.spawn(definitions::keep_installed(context.clone()));
-    feed::standing_topics().into_iter().for_each(|topic| context.registry.start_feed(topic));
-    let whose = if context.has_own_crds() { "becket's" } else { "another controller's" };
-    tracing::info!("leading on Kubernetes {}, with {whose} Helm CRDs", context.catalogue.last().kube_version);
-
+    // These tasks end only by a panic, and the process must not go on without one of them.
     let mut tasks = JoinSet::new();
-    let mut finished = std::pin::pin!(once::finish(&context));
-    loop {
+    if !files.roots().is_empty() {
+        tasks.spawn(files::keep_scanning(
+            files.clone(),
+            retry_at_start(settings, || files::known_addons(client)).await?,
+        ));
         tokio::select! {
-            Some(task) = requests.recv() => match task {
-                Task::Actor(owner) => drop(tasks.spawn(actor::act(context.clone(), owner))),
-                Task::Feed(topic) => drop(tasks.spawn(feed::follow(context.clone(), topic))),
-            },
-            Some(ended) = tasks.join_next() => if ended.is_err() { break },
-            _ = standing.join_next() => break,
-            unready = &mut finished, if settings.once => return match context.files.unreadable_root() {
-                Some(root) if unready.is_empty() => Err(format!("cannot read {}; check --manifests", root.display())),
-                _ => Ok(Ending::Finished(unready)),
-            },
+            () = files.rescan() => {}
+            _ = tasks.join_next() => return Err(Error::Internal),
         }
     }
-    Err(internal_error().message)
+    let whose = if crds.has_helm_chart() { "becket's" } else { "another controller's" };
+    tracing::info!("leading on Kubernetes {}, with {whose} Helm CRDs", discovery.last().kube_version);
+    tasks.spawn(watchers::run(controller.clone()));
+    tasks.spawn(worker::run(controller.clone()));
+    tokio::select! {
+        _ = tasks.join_next() => Err(Error::Internal),
+        () = discovery.keep_current(settings.resync) => Err(Error::Internal),
+        () = crds.keep_installed(settings.resync) => Err(Error::Internal),
+        unready = once::finish(queue), if settings.once => match files.unreadable_root() {
+            Some(root) if unready.is_empty() => Err(Error::UnreadableDirectory(root.into())),
+            _ => Ok(Ending::Finished(unready)),
+        },
+    }
 }
 
 /// On a host, becket often starts before the API server does.
-async fn persevere<T, F: Future<Output = Result<T, Error>>>(
+async fn retry_at_start<T, F: Future<Output = Result<T, becket_cluster::Error>>>(
     settings: &Settings,
     attempt: impl Fn() -> F,
-) -> Result<T, String> {
+) -> Result<T, Error> {
     let mut failures = 0;
     loop {
         match attempt().await {
             Ok(result) => return Ok(result),
-            Err(error) if error.has_code(403) => return Err(format!("{error}; becket needs cluster-admin")),
-            Err(error) if settings.once && failures > 0 => return Err(error.with_advice()),
+            Err(error) if error.has_code(403) => return Err(Error::Forbidden(error)),
+            Err(error) if settings.once && failures > 0 => return Err(error.into()),
             Err(error) if failures % 30 == 0 => tracing::warn!("cannot start yet: {error}"),
             Err(_) => {}
         }

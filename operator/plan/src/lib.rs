@@ -29,7 +29,7 @@ pub use entry::Entry;
 pub use health::{Health, health};
 pub use inventory::Inventory;
 pub use key::ObjectKey;
-pub use object::{Object, is_marked_keep};
+pub use object::{Object, is_keep_policy, is_marked_keep};
 pub use owner::{Identity, Owner, OwnerKind, ReleaseId};
 pub use plan::{Action, Claim, Desired, Live, Observed, Spare, Step, Stored, Write, plan};
 pub use policy::DriftPolicy;

@@ -47,7 +47,12 @@ impl Object {
 
 /// Helm ignores the annotation's case and spaces.
 pub fn is_marked_keep(object: &Value) -> bool {
-    annotation(object, RESOURCE_POLICY).is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+    is_keep_policy(annotation(object, RESOURCE_POLICY))
+}
+
+/// Whether this value of `helm.sh/resource-policy` says `keep`, in any spelling that Helm accepts.
+pub fn is_keep_policy(policy: Option<&str>) -> bool {
+    policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
 /// Takes out what the server would ignore, and what an apply would wipe although the manifest only meant "not mine".

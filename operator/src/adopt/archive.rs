@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use becket_controller::StoredRelease;
 use becket_plan::json::{items, text};
+use becket_release::StoredRelease;
 use becket_yaml::write_json;
 use flate2::Compression;
 use flate2::write::GzEncoder;

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use becket_controller::Monitor;
+use becket_controller::Metrics;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -34,15 +34,15 @@ pub(super) fn address(text: &str) -> Result<SocketAddr, String> {
     parse().ok_or_else(|| "write an IP address and a port, such as 127.0.0.1:8080".into())
 }
 
-pub(super) async fn start(address: SocketAddr, monitor: Arc<Monitor>) -> Result<(), String> {
+pub(super) async fn start(address: SocketAddr, metrics: Arc<Metrics>) -> Result<(), String> {
     let unusable = |error| format!("cannot listen on {address}: {error}; give --listen another address or port");
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
     tracing::info!("listening on {}", listener.local_addr().map_err(unusable)?);
-    tokio::spawn(serve(listener, monitor));
+    tokio::spawn(serve(listener, metrics));
     Ok(())
 }
 
-async fn serve(listener: TcpListener, monitor: Arc<Monitor>) {
+async fn serve(listener: TcpListener, metrics: Arc<Metrics>) {
     let mut connections = Vec::<AbortHandle>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
@@ -54,24 +54,24 @@ async fn serve(listener: TcpListener, monitor: Arc<Monitor>) {
         if connections.len() == MOST_CONNECTIONS {
             connections.remove(0).abort();
         }
-        let monitor = monitor.clone();
+        let metrics = metrics.clone();
         let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(answer(request.method(), request.uri().path(), &monitor)))
+            std::future::ready(Ok::<_, Infallible>(answer(request.method(), request.uri().path(), &metrics)))
         });
         let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         connections.push(tokio::spawn(timeout(LONGEST_CONNECTION, connection)).abort_handle());
     }
 }
 
-fn answer(method: &Method, path: &str, monitor: &Monitor) -> Response<String> {
+fn answer(method: &Method, path: &str, metrics: &Metrics) -> Response<String> {
     let (status, content_type, body) = match path {
         _ if !matches!(*method, Method::GET | Method::HEAD) => {
             (StatusCode::METHOD_NOT_ALLOWED, TEXT, "use GET\n".into())
         }
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
-        "/readyz" if monitor.is_ready() => (StatusCode::OK, TEXT, "ok\n".into()),
+        "/readyz" if metrics.is_ready() => (StatusCode::OK, TEXT, "ok\n".into()),
         "/readyz" => (StatusCode::SERVICE_UNAVAILABLE, TEXT, "no request to the API server succeeds\n".into()),
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, monitor.metrics()),
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, metrics.encode()),
         _ => (StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz or /metrics\n".into()),
     };
     let mut response = Response::new(body);

@@ -1,13 +1,13 @@
 //! One HelmChart or Addon with its objects, as they are at this moment.
 
 use becket_api::Status;
-use becket_cluster::{Client, Error, Kind, Query};
-use becket_controller::{Finding, State, inspect};
-use becket_plan::json::text;
+use becket_apply::{Finding, ObjectState};
+use becket_cluster::{AdminClient, Error, Kind, Query};
+use becket_controller::inspect;
 use becket_plan::{Health, ObjectKey, Owner, kinds};
 use console::style;
+use k8s_openapi::api::core::v1::Event;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::row::Row;
 use crate::owners::{Name, Resource, Scope, has_own_crds};
@@ -48,7 +48,7 @@ struct Repair {
 }
 
 impl Tree {
-    pub async fn find(client: &Client, scope: &Scope, name: &Name) -> Result<Vec<Self>, String> {
+    pub async fn find(client: &AdminClient, scope: &Scope, name: &Name) -> Result<Vec<Self>, String> {
         let (resources, own) = tokio::join!(scope.find(client, Some(name)), has_own_crds(client));
         let mut trees = Vec::new();
         for resource in resources? {
@@ -57,13 +57,13 @@ impl Tree {
         Ok(trees)
     }
 
-    async fn read(client: &Client, resource: &Resource, row: Row) -> Self {
+    async fn read(client: &AdminClient, resource: &Resource, row: Row) -> Self {
         if !row.managed {
             return Self { row, last_repair: None, objects: Vec::new(), obstacle: None };
         }
         let (findings, repairs) = tokio::join!(inspect(client, &resource.owner), repairs(client, &resource.owner));
         let repairs = repairs.unwrap_or_default();
-        let obstacle = findings.as_ref().err().cloned();
+        let obstacle = findings.as_ref().err().map(ToString::to_string);
         let findings = findings.unwrap_or_else(|_| listed(resource));
         let objects = findings.into_iter().map(|finding| Leaf::new(finding, &repairs)).collect();
         Self { row, last_repair: repairs.last().cloned(), objects, obstacle }
@@ -86,14 +86,14 @@ impl Tree {
 impl Leaf {
     fn new(Finding { key, state, health }: Finding, repairs: &[Repair]) -> Self {
         let (state, drift, cause) = match state {
-            State::InSync => ("InSync", Vec::new(), None),
-            State::Drifted(pointers) => ("Drifted", pointers, None),
-            State::Missing => ("Missing", Vec::new(), None),
-            State::Absent => ("Absent", Vec::new(), None),
-            State::NotApplied => ("NotApplied", Vec::new(), None),
-            State::Terminating => ("Terminating", Vec::new(), None),
-            State::Conflict(other) => ("Conflict", Vec::new(), Some(format!("belongs to {other}"))),
-            State::Unknown(cause) => ("Unknown", Vec::new(), Some(cause)),
+            ObjectState::InSync => ("InSync", Vec::new(), None),
+            ObjectState::Drifted(pointers) => ("Drifted", pointers, None),
+            ObjectState::Missing => ("Missing", Vec::new(), None),
+            ObjectState::Absent => ("Absent", Vec::new(), None),
+            ObjectState::NotApplied => ("NotApplied", Vec::new(), None),
+            ObjectState::Terminating => ("Terminating", Vec::new(), None),
+            ObjectState::Conflict(other) => ("Conflict", Vec::new(), Some(format!("belongs to {other}"))),
+            ObjectState::Unknown(cause) => ("Unknown", Vec::new(), Some(cause)),
         };
         let (health, finding) = match health {
             None => (None, None),
@@ -127,20 +127,23 @@ fn listed(resource: &Resource) -> Vec<Finding> {
     let objects = Status::deserialize(&resource.object["status"]).unwrap_or_default().resources.into_iter().flatten();
     let keys =
         objects.map(|one| ObjectKey::new(kinds::group_of(&one.api_version), &one.kind, &one.namespace, &one.name));
-    keys.map(|key| Finding { key, state: State::Unknown(String::new()), health: None }).collect()
+    keys.map(|key| Finding { key, state: ObjectState::Unknown(String::new()), health: None }).collect()
 }
 
 /// Oldest first, as far back as the cluster keeps Events.
-async fn repairs(client: &Client, owner: &Owner) -> Result<Vec<Repair>, Error> {
+async fn repairs(client: &AdminClient, owner: &Owner) -> Result<Vec<Repair>, Error> {
     let mut repairs = Vec::new();
-    let note = |event: Value| {
-        let subject = &event["involvedObject"];
-        let [time, reason, message] = ["/lastTimestamp", "/reason", "/message"].map(|at| text(&event, at).to_owned());
-        if subject["kind"] == owner.kind.name() && subject["name"] == owner.name && REPAIRS.contains(&&*reason) {
-            repairs.push(Repair { time, reason, message });
+    let note = |Event { involved_object: subject, reason, message, event_time, last_timestamp, .. }| {
+        let (reason, message) = (reason.unwrap_or_default(), message.unwrap_or_default());
+        let is_owners =
+            subject.kind.as_deref() == Some(owner.kind.name()) && subject.name.as_ref() == Some(&owner.name);
+        // An Event from an earlier version of becket has only the second of these.
+        let time = event_time.map(|time| time.0).or(last_timestamp.map(|time| time.0)).unwrap_or_default();
+        if is_owners && REPAIRS.contains(&&*reason) {
+            repairs.push((time, Repair { time: format!("{time:.0}"), reason, message }));
         }
     };
-    client.list_each(&Kind::core("Event").within(&owner.namespace)?, &Query::default().whole(), note).await?;
-    repairs.sort_by(|a, b| a.time.cmp(&b.time));
-    Ok(repairs)
+    client.list_each(&Kind::of::<Event>(), &Query::within(&owner.namespace), note).await?;
+    repairs.sort_by_key(|(time, _)| *time);
+    Ok(repairs.into_iter().map(|(_, repair)| repair).collect())
 }

@@ -3,23 +3,23 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use becket_cluster::{Change, Client, Error};
-use becket_plan::Owner;
-use serde::Serialize;
-use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use becket_cluster::{AdminClient, Error, watch};
+use becket_plan::{Owner, OwnerKind};
+use futures::future::select_all;
+use futures::{FutureExt, TryStreamExt};
+use kube::core::DynamicObject;
+use kube::runtime::watcher::Event;
+use parking_lot::Mutex;
+use serde_json::json;
 use tokio::time::sleep;
 
-use super::Format;
+use super::format::{Format, line};
 use super::row::Row;
 use super::tree::Tree;
-use crate::owners::{Listing, Name, Resource, Scope, has_own_crds, warn_if_not_running};
+use crate::owners::{Name, Resource, Scope, has_own_crds, warn_if_not_running};
 use crate::terminal::{Table, print, remark};
 
 const PAUSE: Duration = Duration::from_secs(2);
-const WATCH: Duration = Duration::from_secs(300);
-/// For while a CRD is missing, whose arrival no watch would show.
-const SHORT_WATCH: Duration = Duration::from_secs(5);
 
 /// Prints a row whenever it differs from the last for its owner.
 struct Printer {
@@ -45,55 +45,82 @@ impl Printer {
     }
 }
 
-pub(super) async fn rows(client: &Client, scope: &Scope, output: Format) -> Result<(), String> {
+pub(super) async fn rows(client: &AdminClient, scope: &Scope, output: Format) -> Result<(), String> {
     let mut printer = Printer { output, table: Table::default(), has_header: false, shown: BTreeMap::new() };
-    let mut listings = scope.listings(client, None).await?;
+    // Both kinds are printed together at first, so that their columns line up.
+    let (resources, own) = (scope.find(client, None).await?, has_own_crds(client).await);
     warn_if_not_running(client).await;
+    let rows: BTreeMap<_, _> = resources.iter().map(|one| (one.owner.clone(), Some(Row::new(one, own)))).collect();
+    if !printer.show(rows)? {
+        return Ok(());
+    }
+    let printer = Mutex::new(printer);
+    select_all(scope.kinds(None).into_iter().map(|kind| keep_following(client, scope, kind, &printer).boxed_local()))
+        .await
+        .0
+}
+
+/// Outlasts a restart of the API server, and waits for a CRD that is missing. Ends once nobody reads the output.
+async fn keep_following(
+    client: &AdminClient,
+    scope: &Scope,
+    kind: OwnerKind,
+    printer: &Mutex<Printer>,
+) -> Result<(), String> {
+    let mut last_warning = String::new();
     loop {
-        let own = has_own_crds(client).await;
-        let mut all: BTreeMap<_, _> = printer.shown.keys().map(|owner| (owner.clone(), None)).collect();
-        for resource in listings.iter_mut().flat_map(|listing| std::mem::take(&mut listing.resources)) {
-            all.insert(resource.owner.clone(), Some(Row::new(&resource, own)));
+        match follow(client, scope, kind, printer).await {
+            Ok(printed) => return printed,
+            Err(error) if error.has_code(404) || error.has_code(410) => {}
+            Err(error) => warn_once(error.with_advice(), &mut last_warning),
         }
-        let (sender, mut changes) = mpsc::unbounded_channel();
-        let period = if listings.len() == scope.kinds(None).len() { WATCH } else { SHORT_WATCH };
-        let mut watches: JoinSet<_> =
-            listings.into_iter().map(|listing| follow(client.clone(), listing, period, sender.clone())).collect();
-        let mut is_read = printer.show(all)?;
-        while is_read {
-            tokio::select! {
-                biased;
-                Some((resource, exists)) = changes.recv() => {
-                    is_read = printer.show([(resource.owner.clone(), exists.then(|| Row::new(&resource, own)))])?;
-                }
-                _ = watches.join_next() => break,
-            }
-        }
-        if !is_read {
-            return Ok(());
-        }
-        listings = again(async || scope.listings(client, None).await).await;
+        sleep(PAUSE).await;
     }
 }
 
+/// The outer error is the watch's, and the inner one the terminal's.
 async fn follow(
-    client: Client,
-    Listing { kind, path, query, version, .. }: Listing,
-    period: Duration,
-    changes: mpsc::UnboundedSender<(Resource, bool)>,
-) -> Result<(), Error> {
-    let mut watch = client.watch(&path, &query, &version, period).await?;
-    while let Some(change) = watch.next().await? {
-        let _ = changes.send(match change {
-            Change::Present(object) => (Resource::new(kind, object), true),
-            Change::Gone(object) => (Resource::new(kind, object), false),
-        });
+    client: &AdminClient,
+    scope: &Scope,
+    kind: OwnerKind,
+    printer: &Mutex<Printer>,
+) -> Result<Result<(), String>, Error> {
+    let own = has_own_crds(client).await;
+    let row = |object: DynamicObject, exists: bool| {
+        let resource = Resource::new(kind, json!(object));
+        (resource.owner.clone(), exists.then(|| Row::new(&resource, own)))
+    };
+    let (mut events, mut listed) = (watch(client, &kind.into(), &scope.query(kind, None)), BTreeMap::new());
+    while let Some(event) = events.try_next().await? {
+        let mut printer = printer.lock();
+        let is_read = match event {
+            // Whatever has been shown and is missing from the list has been deleted.
+            Event::Init => {
+                listed = printer
+                    .shown
+                    .keys()
+                    .filter(|owner| owner.kind == kind)
+                    .map(|owner| (owner.clone(), None))
+                    .collect();
+                continue;
+            }
+            Event::InitApply(object) => {
+                listed.extend([row(object, true)]);
+                continue;
+            }
+            Event::InitDone => printer.show(std::mem::take(&mut listed)),
+            Event::Apply(object) => printer.show([row(object, true)]),
+            Event::Delete(object) => printer.show([row(object, false)]),
+        };
+        if is_read != Ok(true) {
+            return Ok(is_read.map(drop));
+        }
     }
-    Ok(())
+    Ok(Ok(()))
 }
 
 /// Objects of any kind can change a tree, so it is read again rather than watched.
-pub(super) async fn trees(client: &Client, scope: &Scope, name: &Name, output: Format) -> Result<(), String> {
+pub(super) async fn trees(client: &AdminClient, scope: &Scope, name: &Name, output: Format) -> Result<(), String> {
     let (mut trees, mut last) = (Tree::find(client, scope, name).await?, String::new());
     warn_if_not_running(client).await;
     loop {
@@ -107,22 +134,21 @@ pub(super) async fn trees(client: &Client, scope: &Scope, name: &Name, output: F
     }
 }
 
-/// Reads after a pause, until that succeeds. A watch outlasts a restart of the API server.
+/// Reads after a pause, until that succeeds.
 async fn again<T>(read: impl AsyncFn() -> Result<T, String>) -> T {
-    let mut last = String::new();
+    let mut last_warning = String::new();
     loop {
         sleep(PAUSE).await;
         match read().await {
             Ok(result) => return result,
-            Err(message) if message == last => {}
-            Err(message) => {
-                remark(format!("warning: {message}"));
-                last = message;
-            }
+            Err(message) => warn_once(message, &mut last_warning),
         }
     }
 }
 
-fn line(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default() + "\n"
+fn warn_once(message: String, last: &mut String) {
+    if message != *last {
+        remark(format!("warning: {message}"));
+        *last = message;
+    }
 }

@@ -2,12 +2,12 @@
 
 mod accounts;
 mod crds;
-mod crowd;
 mod deletion;
 mod dependencies;
 mod helm_controller;
 mod hooks;
 mod lifecycle;
+mod many;
 mod migration;
 mod recovery;
 mod safeguards;

@@ -8,18 +8,18 @@ use becket_directory::applied_by_k3s;
 use becket_plan::json::{self, annotation};
 use serde_json::{Map, Value};
 
-use crate::context::Context;
+use crate::controller::Controller;
 
-pub(super) fn adapt(context: &Context, source: &Path, object: &mut Value) {
+pub(super) fn adapt(controller: &Controller, source: &Path, object: &mut Value) {
     if object["apiVersion"] != HELM_API_VERSION {
         return;
     }
     let is_chart = object["kind"] == "HelmChart";
-    if is_chart && context.settings.take_over {
+    if is_chart && controller.settings.release.take_over {
         hand_over(object);
     }
     // k3s would undo any change to what it applies itself.
-    if !context.has_own_crds() && !applied_by_k3s(source) {
+    if !controller.crds.has_helm_chart() && !applied_by_k3s(source) {
         if is_chart && annotation(object, CONTROLLER).is_none() {
             json::set(object, &["metadata", "annotations"], CONTROLLER, BECKET);
         }

@@ -1,0 +1,114 @@
+//! What a reconcile needs from the controller, which implements these traits for one owner at a time.
+
+use std::collections::HashSet;
+
+use becket_api::Reason;
+use becket_plan::{ObjectKey, Owner, OwnerKind};
+use becket_store::CapabilitiesUsed;
+use futures::future::BoxFuture;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use tokio::time::Instant;
+
+/// Why a reconcile runs. Where there are several causes, it is the first of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    /// The owner's resource or file changed, or something else that it reads.
+    InputChanged,
+    /// A timer ran out, or what the owner waited for has happened.
+    Retry,
+    /// One of the owner's objects changed. Such a reconcile corrects drift, but reads no input and reruns no hook.
+    ObjectChanged,
+}
+
+/// What an object is to an owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// The owner applies it. Such objects carry the owner label.
+    Object,
+    /// The owner reads it, as it does its own resource or a values Secret.
+    Input,
+}
+
+/// Decides which changes in the cluster trigger the owner's next reconcile.
+pub trait Tracker: Send + Sync {
+    /// Why this reconcile runs. It becomes `InputChanged` if the reconcile reads a change before the watch shows it.
+    fn trigger(&self) -> Trigger;
+
+    /// The objects that may have drifted. `None` is all.
+    fn dirty_keys(&self) -> Option<HashSet<ObjectKey>>;
+
+    /// Watches an object. Call this before reading it, or a change could fall between the read and the watch.
+    fn track(&self, role: Role, key: &ObjectKey);
+
+    /// Says which version of an object this reconcile has read or written, so that the watch's event for that version
+    /// triggers no further reconcile. `None` is an object that is missing.
+    fn observed(&self, role: Role, key: &ObjectKey, metadata: Option<&ObjectMeta>);
+
+    /// As `observed`, for an input that was read. If it is not as it was last time, the trigger becomes `InputChanged`.
+    fn read_input(&self, key: &ObjectKey, metadata: Option<&ObjectMeta>);
+
+    /// Stops watching the objects that `keep` rejects. Other owners that wait for one of them try again.
+    fn retain(&self, role: Role, keep: &dyn Fn(&ObjectKey) -> bool);
+
+    /// Whether a change to an object's status is a trigger too.
+    fn track_health(&self, is_on: bool);
+
+    /// Has the owner try again when one of these becomes Ready.
+    fn track_dependencies(&self, dependencies: Vec<Owner>);
+
+    /// Has the owner reconciled when the cluster's answers no longer match these.
+    fn track_capabilities(&self, used: Option<&CapabilitiesUsed>);
+
+    /// Whether the watch saw this Job deleted before it had finished.
+    fn was_interrupted(&self, job: &ObjectKey) -> bool;
+
+    /// Says that the owner tracks all that its input wants, so that other owners' deletes need no longer wait for it.
+    fn objects_known(&self);
+
+    /// A function with which a background task triggers a reconcile.
+    fn waker(&self) -> Box<dyn Fn() + Send + Sync>;
+}
+
+/// What this instance has in memory about its other owners. That may delay a delete, but never permits one.
+pub trait OtherOwners: Send + Sync {
+    /// Another owner that tracks this object.
+    fn tracking(&self, key: &ObjectKey) -> Option<Owner>;
+
+    /// Whether another owner tracks an object in this namespace.
+    fn any_tracking_in(&self, namespace: &str) -> bool;
+
+    /// How many are pending: their input changed before `before`, and they have yet to show which objects they want.
+    /// Counting stops at `most`.
+    fn count_pending(&self, kind: Option<OwnerKind>, before: Instant, most: usize) -> usize;
+
+    /// Returns once the directories have been scanned after `time`, so that the Addons of changed files are pending.
+    fn scan_files_after(&self, time: Instant) -> BoxFuture<'_, ()>;
+
+    /// Whether that owner's status may not reflect its input yet.
+    fn is_behind(&self, other: &Owner, generation: i64) -> bool;
+
+    /// An owner that depends on this one, and is being deleted.
+    fn deleting_dependent(&self) -> Option<Owner>;
+
+    /// Has that owner try again now, unless it is Ready.
+    fn retry_now(&self, other: &Owner);
+}
+
+/// Tells users what happens during a reconcile.
+pub trait EventSink: Send + Sync {
+    /// Logs the message and leaves an Event. The message must hold no secret value.
+    fn event(&self, reason: Reason, message: String);
+
+    /// Sets the status to `Progressing` at once, without waiting for the outcome.
+    fn progress(&self, message: String);
+
+    /// Tells `becket diff` something that the objects alone do not show.
+    fn note(&self, note: Note);
+}
+
+#[derive(PartialEq)]
+pub enum Note {
+    Event(Reason, String),
+    Hook { event: String, kind: String, name: String },
+    Reinstall { cause: String, deleted: Vec<ObjectKey>, kept: Vec<(ObjectKey, &'static str)> },
+}

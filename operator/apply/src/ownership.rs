@@ -1,0 +1,131 @@
+//! Whose an object is.
+//!
+//! An owner wants an object while its resource exists and is not being deleted, and its record says so. Records are in
+//! the cluster, so this holds across instances and restarts.
+
+use std::collections::HashMap;
+
+use becket_api::names::{MANAGED_BY, OWNER};
+use becket_cluster::{AdminClient, MetadataExt};
+use becket_plan::json::{label, uid};
+use becket_plan::{Claim, Inventory, ObjectKey, Owner, ReleaseId, kinds};
+use becket_store::{OwnerClaims, claims_of, has_history, waiting_claims};
+use serde_json::Value;
+
+use crate::{Context, Result};
+
+/// Another owner, as its record and its resource show it.
+pub struct OtherOwner {
+    claims: OwnerClaims,
+    is_deleting: bool,
+    /// Its resource exists and is not being deleted, and it has not disowned its objects.
+    is_active: bool,
+}
+
+impl OtherOwner {
+    /// Whichever owner has this value of the owner label.
+    pub async fn read(client: &AdminClient, id: &str) -> Result<Self> {
+        Self::with_claims(client, claims_of(client, id).await?).await
+    }
+
+    async fn with_claims(client: &AdminClient, claims: OwnerClaims) -> Result<Self> {
+        let resource = match &claims.owner {
+            Some(owner) => client.get_metadata(&owner.kind.into(), &owner.key()).await?,
+            None => None,
+        };
+        let is_deleting = resource.as_ref().is_some_and(MetadataExt::is_terminating);
+        Ok(Self { is_active: resource.is_some() && !is_deleting && !claims.is_disowned, is_deleting, claims })
+    }
+
+    pub fn owner(&self) -> Option<&Owner> {
+        self.claims.owner.as_ref()
+    }
+
+    /// The owner, if it wants this object.
+    pub fn wanting(&self, key: &ObjectKey) -> Option<&Owner> {
+        self.owner().filter(|_| self.is_active && self.claims.inventory.wants(key))
+    }
+
+    /// The owner, if it has this release or waits for it.
+    pub fn wanting_release(&self, release: &ReleaseId) -> Option<&Owner> {
+        self.owner().filter(|_| self.is_active && self.claims.releases.contains(release))
+    }
+}
+
+/// The other owners that wait for something, and whose claims `is_relevant` picks.
+pub async fn waiting_owners(cx: &Context<'_>, is_relevant: impl Fn(&OwnerClaims) -> bool) -> Result<Vec<OtherOwner>> {
+    let mut owners = Vec::new();
+    for claims in waiting_claims(cx.admin).await? {
+        if claims.owner.as_ref() != Some(cx.owner) && is_relevant(&claims) {
+            owners.push(OtherOwner::with_claims(cx.admin, claims).await?);
+        }
+    }
+    Ok(owners)
+}
+
+/// Another owner that wants the object, whether it has it already or is among those `waiting` for it.
+pub fn next_owner(cx: &Context<'_>, key: &ObjectKey, waiting: &[OtherOwner]) -> Option<Owner> {
+    cx.others.tracking(key).or_else(|| waiting.iter().find_map(|other| other.wanting(key)).cloned())
+}
+
+/// The other owners that one observation has read, by the value of their owner label.
+#[derive(Default)]
+pub(crate) struct KnownOwners(HashMap<String, OtherOwner>);
+
+impl KnownOwners {
+    pub fn owner(&self, id: &str) -> Option<&Owner> {
+        self.0.get(id)?.owner()
+    }
+
+    async fn read(&mut self, client: &AdminClient, id: &str) -> Result<&OtherOwner> {
+        let other = match self.0.remove(id) {
+            Some(other) => other,
+            None => OtherOwner::read(client, id).await?,
+        };
+        Ok(self.0.entry(id.to_owned()).or_insert(other))
+    }
+}
+
+/// Whether a live object is this owner's, free to take, or someone else's.
+pub(crate) async fn claim_on(
+    cx: &Context<'_>,
+    inventory: &Inventory,
+    known: &mut KnownOwners,
+    key: &ObjectKey,
+    live: &Value,
+) -> Result<Claim> {
+    if cx.identity.holds(live, inventory.get(key)) {
+        return Ok(Claim::Mine);
+    }
+    let release = ReleaseId::of(live);
+    if let Some(id) = label(live, OWNER) {
+        let other = known.read(cx.admin, id).await?;
+        if let Some(owner) = other.wanting(key) {
+            return Ok(Claim::Other(owner.to_string()));
+        }
+        // The labelled owner no longer wants this object. But if that owner was deleted and its Helm release still
+        // exists, the object belongs to that release, and must not be taken.
+        let is_owner_gone = !other.is_deleting && !other.is_active;
+        match release.as_ref().filter(|release| is_owner_gone && Some(*release) != cx.identity.release.as_ref()) {
+            Some(release) if has_history(cx.admin, release).await? => {}
+            _ => return Ok(Claim::Free),
+        }
+    } else if let Some(owner) = cx.others.tracking(key) {
+        // An object whose owner label was stripped is still its owner's.
+        let other = known.read(cx.admin, &owner.id()).await?;
+        let known_uid = other.claims.inventory.get(key).and_then(|entry| entry.uid.as_deref());
+        if other.wanting(key).is_some() && known_uid == Some(uid(live)) {
+            return Ok(Claim::Other(owner.to_string()));
+        }
+    }
+    let is_shipped = kinds::is_crd(key) && cx.rules.shipped_crds.contains(&key.name);
+    Ok(match release {
+        _ if cx.rules.takes_ownership => Claim::Free,
+        None if is_shipped => Claim::Free,
+        Some(release) if is_shipped && Some(&release) == cx.identity.release.as_ref() => Claim::Free,
+        Some(release) if label(live, MANAGED_BY) == Some("Helm") => {
+            Claim::Other(format!("the Helm release {release}; set takeOwnership to take it"))
+        }
+        _ => Claim::Other("no release; set takeOwnership to take it".into()),
+    })
+}

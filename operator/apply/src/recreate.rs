@@ -1,0 +1,126 @@
+//! The checks before objects are deleted for an invalid patch: all that would go must be able to come back.
+
+use becket_api::names::OWNER;
+use becket_cluster::gate::{self, Cause, Target};
+use becket_cluster::{AdminClient, Kind, MetadataExt, Mode, Query};
+use becket_plan::json::{items, label, resource_version, uid};
+use becket_plan::{Carried, Claim, Object, ObjectKey, Observed, Scope, Situation, kinds, teardown};
+use becket_store::{PendingDelete, Record};
+use k8s_openapi::api::core::v1::Service;
+use serde_json::Value;
+
+use crate::cascade::{endangers_data, find_dependents, owners_of};
+use crate::pending_deletes::check_backoff;
+use crate::webhooks::backends;
+use crate::{ApplySet, Context, Error, Result, in_parallel, observe_wanted};
+
+pub struct RecreatePlan {
+    /// In the order in which they are made.
+    pub deletes: Vec<PendingDelete>,
+    /// What stays, and why.
+    pub kept: Vec<(ObjectKey, &'static str)>,
+}
+
+/// Works out what to delete so that the `rejected` objects can be created anew. It makes only reads and dry runs. An
+/// error says why nothing may be deleted.
+pub async fn plan_recreate(
+    cx: &Context<'_>,
+    record: &Record,
+    set: ApplySet<'_>,
+    rejected: &[ObjectKey],
+    scope: Scope,
+) -> Result<RecreatePlan> {
+    // `becket diff` shows what will happen once the backoff is over.
+    if !cx.admin.is_dry_run() {
+        check_backoff(record.teardowns)?;
+    }
+    let objects: Vec<_> = set.objects.iter().collect();
+    let mut live = observe_wanted(cx, &record.inventory, &objects).await?.complete()?.live;
+    // An object that its former owner gave up may be deleted, as that owner would have done so.
+    for observed in live.values_mut() {
+        if observed.claim == Claim::Free && observed.object.as_ref().is_some_and(|live| label(live, OWNER).is_some()) {
+            observed.claim = Claim::Mine;
+        }
+    }
+    let own_account = cx.admin.own_account().await?;
+    let accounts: Vec<_> = own_account.into_iter().chain(cx.client.account()).cloned().collect();
+    let candidates: Vec<_> = match scope {
+        Scope::Release => set.objects.iter().map(|object| &object.key).collect(),
+        Scope::Rejected => rejected.iter().collect(),
+    };
+    let data_kinds: Vec<_> =
+        cx.discovery.last().kinds().filter(|kind| kinds::holds_data(&kind.key("", ""))).cloned().collect();
+    let owners_of_data = owners_of(cx.admin, &data_kinds, &candidates).await?;
+    let decision = teardown(&Situation {
+        objects: set.objects,
+        previous: set.previous,
+        live: &live,
+        rejected,
+        scope,
+        accounts: &accounts,
+        own_account,
+        backends: &backends(cx.admin, &cx.discovery.last(), set.objects).await?,
+        owners_of_data: &owners_of_data,
+    })
+    .map_err(|refusal| Error::UnsafeToRecreate(refusal.to_string()))?;
+
+    let mut checks = Vec::new();
+    for object in set.objects.iter().rev().filter(|object| decision.delete.contains(&object.key)) {
+        if let Some(observed @ Observed { object: Some(live), .. }) = live.get(&object.key) {
+            checks.push(check_object(cx, object, observed, live, endangers_data(live, &owners_of_data)));
+        }
+    }
+    Ok(RecreatePlan { deletes: in_parallel(checks).await.into_iter().collect::<Result<_>>()?, kept: decision.keep })
+}
+
+/// Has the server try the create and the delete as dry runs.
+async fn check_object(
+    cx: &Context<'_>,
+    object: &Object,
+    observed: &Observed,
+    live: &Value,
+    orphans: bool,
+) -> Result<PendingDelete> {
+    let (key, kind) = (&object.key, cx.kind_of(object).await?);
+    let refused = |attempt, source| Error::DryRun { key: Box::new(key.clone()), attempt, source };
+    let (carried, mut body) = (Carried::of(key, observed), object.body.clone());
+    carried.release_node_ports(&mut body);
+    check_cluster_ip(cx.admin, key, &body, live).await?;
+    let created =
+        cx.client.create(&kind, &key.namespace, &body, Mode::manager(cx.identity.field_manager()).dry_run()).await;
+    if let Err(error) = created
+        && !error.rejection().is_some_and(|answer| answer.permits_recreation(key) || answer.is_full_quota())
+    {
+        return Err(refused("created again", error));
+    }
+    let target = Target::new(&kind, key, uid(live)).at_version(resource_version(live)).dry_run();
+    // A 409 means that the object's status has changed since. The real delete reads it again.
+    if let Err(error) = gate::delete(&cx.client, Cause::InvalidPatch, target).await
+        && !error.has_code(409)
+    {
+        return Err(refused("deleted", error));
+    }
+    let dependents = if orphans { Some(find_dependents(cx.admin, key, live).await?) } else { None };
+    let (api_version, uid) = (kind.api_version, uid(live).to_owned());
+    Ok(PendingDelete { key: key.clone(), api_version, uid, carried, dependents, is_cancelled: false, is_done: false })
+}
+
+/// A dry run does not notice that another Service has the address.
+async fn check_cluster_ip(client: &AdminClient, key: &ObjectKey, body: &Value, live: &Value) -> Result<()> {
+    let is_new = |address: &&Value| !items(live, "/spec/clusterIPs").contains(address);
+    let asked = items(body, "/spec/clusterIPs").iter().chain([&body["spec"]["clusterIP"]]).filter(is_new);
+    let wanted: Vec<_> = asked.filter_map(Value::as_str).filter(|address| !matches!(*address, "" | "None")).collect();
+    if !key.is("", "Service") || wanted.is_empty() {
+        return Ok(());
+    }
+    let mut other = None;
+    let note = |Service { metadata, spec, .. }| {
+        if spec.and_then(|spec| spec.cluster_ips).iter().flatten().any(|address| wanted.contains(&address.as_str())) {
+            other = Some(format!("{}/{}", metadata.namespace(), metadata.name()));
+        }
+    };
+    client.list_each(&Kind::of::<Service>(), &Query::default(), note).await?;
+    other.map_or(Ok(()), |other| {
+        Err(Error::UnsafeToRecreate(format!("{key} could not be created again: the Service {other} has its clusterIP")))
+    })
+}

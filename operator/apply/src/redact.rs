@@ -1,0 +1,163 @@
+//! Keeping secret values and terminal escapes out of messages.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+/// Masking shorter values would garble every message, and show what they are by doing so.
+const SHORTEST_SECRET: usize = 4;
+pub const MASK: &str = "***";
+/// The most bytes in a condition's message, and in an Event's.
+pub const LONGEST_CONDITION: usize = 4096;
+pub const LONGEST_EVENT: usize = 1024;
+const CUT: &str = "… (cut)";
+
+/// The secret values that a reconcile has come across.
+#[derive(Default)]
+pub struct Secrets(Mutex<BTreeSet<String>>);
+
+impl Secrets {
+    /// Takes the values of a Secret, as the manifest has them and decoded.
+    pub fn add_secret(&self, secret: &Value) {
+        self.add_values(&secret["stringData"]);
+        self.add_values(&secret["data"]);
+        for value in secret["data"].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str()) {
+            if let Ok(bytes) = BASE64_STANDARD.decode(value) {
+                self.add(&String::from_utf8_lossy(&bytes));
+            }
+        }
+    }
+
+    /// Takes every string and number in a tree of values.
+    pub fn add_values(&self, values: &Value) {
+        match values {
+            Value::String(text) => self.add(text),
+            Value::Number(number) => self.add(&number.to_string()),
+            Value::Array(items) => items.iter().for_each(|item| self.add_values(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.add_values(field)),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// Takes what `earlier` has at the paths that `values` sets. Live objects may still hold those older values.
+    pub fn add_counterparts(&self, values: &Value, earlier: &Value) {
+        match values {
+            Value::Object(fields) => fields.iter().for_each(|(name, own)| self.add_counterparts(own, &earlier[name])),
+            _ => self.add_values(earlier),
+        }
+    }
+
+    /// Takes every word of a file that does not parse, as the error may quote any part of it.
+    pub fn add_words(&self, text: &str) {
+        text.split(|c: char| c.is_whitespace() || "\"'[]{},:*&!".contains(c)).for_each(|word| self.add(word));
+    }
+
+    fn add(&self, text: &str) {
+        // Line by line, as messages quote line breaks in several ways.
+        let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET);
+        self.0.lock().extend(lines.map(str::to_owned));
+    }
+
+    /// The message with each value masked, whether plain, quoted or in base64, and cut to `limit` bytes.
+    pub fn mask(&self, message: &str, limit: usize) -> String {
+        let longest = self.0.lock().iter().map(String::len).max().unwrap_or(0);
+        // Far enough to hold any value that starts within the limit.
+        let message = start_of(message, limit + 8 * longest + 1);
+        let cut = if message.len() > limit { CUT } else { "" };
+        printable(&(self.hide_start(message, limit) + cut), limit)
+    }
+
+    /// The text with each value masked, and otherwise as it is.
+    pub fn hide(&self, text: &str) -> String {
+        self.hide_start(text, text.len())
+    }
+
+    fn hide_start(&self, message: &str, limit: usize) -> String {
+        let mut is_secret = vec![false; message.len()];
+        for secret in self.0.lock().iter().filter(|secret| secret.len() <= message.len()) {
+            let quoted = Value::from(secret.as_str()).to_string();
+            let escaped = quoted.get(1..quoted.len() - 1).unwrap_or(secret);
+            for form in [secret, escaped, &BASE64_STANDARD.encode(secret)] {
+                for (at, _) in message.match_indices(form) {
+                    is_secret.iter_mut().skip(at).take(form.len()).for_each(|byte| *byte = true);
+                }
+            }
+        }
+        let mut masked = String::new();
+        let mut was_secret = false;
+        for (at, character) in start_of(message, limit).char_indices() {
+            let secret = is_secret.get(at) == Some(&true);
+            match (secret, was_secret) {
+                (false, _) => masked.push(character),
+                (true, false) => masked.push_str(MASK),
+                (true, true) => {}
+            }
+            was_secret = secret;
+        }
+        masked
+    }
+}
+
+/// One line of at most `limit` bytes, with no control character.
+pub fn printable(message: &str, limit: usize) -> String {
+    if message.len() <= limit {
+        return one_line(message);
+    }
+    one_line(start_of(message, limit.saturating_sub(CUT.len()))) + CUT
+}
+
+/// The text as one line with no terminal escapes, which whoever may write an object could otherwise put there.
+pub fn one_line(text: impl ToString) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.to_string().replace(['\n', '\t'], " ").replace(|c: char| c.is_control() || reorders(c), "?")
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 12;
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+fn start_of(text: &str, bytes: usize) -> &str {
+    text.get(..text.floor_char_boundary(bytes)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn masks_every_form_of_a_value() {
+        let secrets = Secrets::default();
+        secrets.add_secret(&json!({"data": {"a": "aHVudGVyMg==", "b": "not base64!"}}));
+        secrets.add_values(&json!({"db": {"password": "say \"when\"", "pin": 12345, "on": "no"}}));
+        for (message, expected) in [
+            ("got hunter2 and aHVudGVyMg==", "got *** and ***"),
+            ("not base64! is not base64", "*** is not base64"),
+            (r#"value "say \"when\"", pin 12345, no"#, r#"value "***", pin ***, no"#),
+            ("MTIzNDU=\n\u{1b}[2J\u{202e}", "*** ?[2J?"),
+        ] {
+            assert_eq!(secrets.mask(message, 100), expected);
+        }
+    }
+
+    #[test]
+    fn a_cut_leaves_no_part_of_a_value() {
+        let secrets = Secrets::default();
+        secrets.add_values(&json!("s".repeat(40)));
+        let message = format!("é{}{}", "s".repeat(40), "x".repeat(1000));
+        assert_eq!(secrets.mask(&message, 20), format!("é***{CUT}"));
+        assert_eq!(printable(&"é".repeat(50), 20).len(), 19);
+    }
+}

@@ -1,0 +1,54 @@
+//! What every step of an Addon may use, and what the Addon remembers between reconciles.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::Arc;
+
+use becket_apply::{Context, DriftBackoffs, GraceTimer};
+use becket_directory::File;
+
+use super::k3s::K3sRemovals;
+use crate::controller::Controller;
+
+/// The `apply` crate's context, which it dereferences to, with the Addon's file.
+pub(super) struct AddonContext<'a> {
+    apply: Context<'a>,
+    pub controller: &'a Controller,
+    /// As the last scan before this reconcile found it.
+    pub file: Option<Arc<File>>,
+}
+
+/// Losing it costs only time.
+#[derive(Default)]
+pub(crate) struct AddonMemory {
+    pub backoffs: DriftBackoffs,
+    pub grace: GraceTimer,
+    pub k3s: K3sRemovals,
+}
+
+impl<'a> AddonContext<'a> {
+    pub fn new(cx: &Context<'a>, controller: &'a Controller) -> Self {
+        let mut apply = cx.clone();
+        // As with kubectl and k3s, a file takes an existing object that no owner wants.
+        apply.rules.takes_ownership = true;
+        Self { apply, controller, file: controller.files.get(&cx.owner.name) }
+    }
+
+    /// Whether a later scan has found the file changed. That scan has enqueued the Addon.
+    pub fn has_file_changed(&self) -> bool {
+        self.controller.files.get(&self.owner.name) != self.file
+    }
+
+    /// Instances that share a cluster by `--selector` may each have directories of their own.
+    pub fn may_be_anothers(&self, source: &Path) -> bool {
+        !self.controller.settings.selector.is_empty() && !self.controller.files.covers(source)
+    }
+}
+
+impl<'a> Deref for AddonContext<'a> {
+    type Target = Context<'a>;
+
+    fn deref(&self) -> &Context<'a> {
+        &self.apply
+    }
+}

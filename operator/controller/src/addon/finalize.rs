@@ -1,0 +1,130 @@
+//! What becomes of a file's objects when the file is skipped, disabled or gone.
+
+use std::path::{Path, PathBuf};
+
+use becket_api::{Addon, Reason};
+use becket_apply::{NotReady, Outcome, Result, Retry, Step, done, observe_unwanted, record};
+use becket_cluster::gate::{self, Cause, Target};
+use becket_cluster::{Kind, MetadataExt};
+use becket_directory::Absence;
+use becket_plan::Claim;
+use becket_store::StoredRecord;
+
+use super::context::{AddonContext, AddonMemory};
+use super::prune::{delete_unwanted, directory_changed, wait_for_permit};
+use super::sync::repair_last_known;
+
+pub(super) async fn skip(
+    cx: &AddonContext<'_>,
+    record: &mut StoredRecord,
+    memory: &mut AddonMemory,
+    has_addon: bool,
+) -> Result<Outcome> {
+    memory.k3s.clear();
+    disown(cx, record, memory).await?;
+    let message = "a .skip file names it, so its objects are left alone";
+    Ok(if has_addon { NotReady::new(Reason::FileSkipped, message, Retry::OnChange).into() } else { Outcome::Gone })
+}
+
+/// For a file that is disabled or gone.
+pub(super) async fn finalize(
+    cx: &AddonContext<'_>,
+    record: &mut StoredRecord,
+    memory: &mut AddonMemory,
+    addon: Option<&Addon>,
+) -> Result<Outcome> {
+    let (is_disabled, may_prune) = (cx.file.is_some(), cx.controller.settings.prune);
+    let source = record.file.as_ref().map(|file| file.source.clone());
+    let source = source.or_else(|| Some(addon?.spec().unwrap_or_default().source)).map(PathBuf::from);
+    let Some(source) = source.filter(|source| is_disabled || !cx.may_be_anothers(source)) else {
+        return Ok(Outcome::Gone);
+    };
+    // Deleting the Addon of a file that is gone is how a user says that the objects are no longer becket's.
+    if addon.is_none() && !is_disabled {
+        record::delete(cx, record).await?;
+        return Ok(Outcome::Gone);
+    }
+    let absence = if is_disabled { Some(Absence::Removed) } else { cx.controller.files.absence(&source) };
+    if absence == Some(Absence::Unknown) {
+        let message = "its directory is missing or unreadable, so nothing is pruned";
+        let why = NotReady::new(Reason::DirectoryUnavailable, message, Retry::OnChange);
+        return Ok(repair_last_known(cx, record, memory, why).await);
+    }
+    if !record.is_disowned {
+        memory.k3s.confirm(cx, &source).await?;
+        disown(cx, record, memory).await?;
+    }
+    let left_behind = left_behind(absence, may_prune);
+    let prunes_all = absence == Some(Absence::Removed) && (is_disabled || may_prune);
+    if prunes_all || !memory.k3s.keys().is_empty() {
+        done!(prune(cx, record, memory, &source, prunes_all).await?);
+    } else {
+        done!(memory.grace.wait_for_grace(cx.rules.grace, left_behind.reason, &left_behind.message));
+    }
+    forget_what_others_have(cx, record).await?;
+    if !record.inventory.is_empty() {
+        return Ok(left_behind.into());
+    }
+    record::delete(cx, record).await?;
+    if let Some(addon) = addon {
+        let (kind, key) = (Kind::of::<Addon>(), cx.owner.key());
+        gate::delete(cx.admin, Cause::Housekeeping, Target::new(&kind, &key, addon.metadata.uid())).await?;
+    }
+    Ok(Outcome::Gone)
+}
+
+/// Prunes all objects, or else only those that becket put back while k3s was removing them.
+async fn prune(
+    cx: &AddonContext<'_>,
+    record: &mut StoredRecord,
+    memory: &mut AddonMemory,
+    source: &Path,
+    all: bool,
+) -> Result<Step> {
+    let permit = done!(wait_for_permit(cx, &mut memory.grace, "its objects are pruned after the grace period").await?);
+    if all && cx.file.is_none() && cx.controller.files.absence(source) != Some(Absence::Removed) {
+        return Ok(directory_changed().into());
+    }
+    let put_back = memory.k3s.keys();
+    record.inventory.want(&[]);
+    let pruned = delete_unwanted(cx, record, permit, |key| all || put_back.contains(key)).await;
+    record::save(cx, record).await?;
+    done!(pruned?);
+    memory.k3s.clear();
+    Ok(Step::DONE)
+}
+
+/// Lets other owners take the objects.
+async fn disown(cx: &AddonContext<'_>, record: &mut StoredRecord, memory: &mut AddonMemory) -> Result<()> {
+    if record.exists() && !record.is_disowned {
+        record.disown();
+        memory.grace.restart();
+        record::save(cx, record).await?;
+    }
+    Ok(())
+}
+
+/// Takes out of the inventory the objects that are gone or have passed to another owner.
+async fn forget_what_others_have(cx: &AddonContext<'_>, record: &mut StoredRecord) -> Result<()> {
+    let keys: Vec<_> = record.inventory.iter().map(|(key, _)| key.clone()).collect();
+    if keys.is_empty() {
+        return Ok(());
+    }
+    for (key, observed) in observe_unwanted(cx, &record.inventory, &keys).await?.live {
+        if observed.object.is_none() || observed.claim != Claim::Mine {
+            record.inventory.forget(&key);
+        }
+    }
+    record::save(cx, record).await
+}
+
+fn left_behind(absence: Option<Absence>, may_prune: bool) -> NotReady {
+    let (reason, cause) = match absence {
+        None => (Reason::FileGone, "the file is in none of the --manifests directories"),
+        Some(Absence::DirectoryEmpty) if may_prune => {
+            (Reason::DirectoryUnavailable, "the file is gone, but its directory is empty and may not be mounted")
+        }
+        Some(_) => (Reason::FileGone, "the file is gone"),
+    };
+    NotReady::new(reason, format!("{cause}; its objects stay, and are no longer repaired"), Retry::OnChange)
+}

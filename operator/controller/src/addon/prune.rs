@@ -1,0 +1,80 @@
+//! Deleting what has left a file, once nothing suggests that it is still wanted.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use becket_api::Reason;
+use becket_apply::redact::some_of;
+use becket_apply::{GraceTimer, NotReady, PrunePermit, Result, Retry, Step, compute, done, prune_and_report};
+use becket_cluster::gate::Cause;
+use becket_plan::ObjectKey;
+use becket_store::{Record, StoredRecord};
+
+use super::context::AddonContext;
+
+pub(super) async fn prune(cx: &AddonContext<'_>, record: &mut StoredRecord, grace: &mut GraceTimer) -> Result<Step> {
+    let Some(unwanted) = unwanted(record) else { return Ok(Step::DONE) };
+    let permit = done!(wait_for_permit(cx, grace, &format!("to be pruned after the grace period: {unwanted}")).await?);
+    delete_unwanted(cx, record, permit, |_| true).await
+}
+
+/// The objects that have left the file and still exist, for a message.
+pub(super) fn unwanted(record: &Record) -> Option<String> {
+    Some(some_of(record.inventory.unwanted())).filter(|unwanted| !unwanted.is_empty())
+}
+
+/// Done once the grace period is over, no other owner is pending, and the file is still as it was.
+pub(super) async fn wait_for_permit(
+    cx: &AddonContext<'_>,
+    grace: &mut GraceTimer,
+    message: &str,
+) -> Result<Step<PrunePermit>> {
+    done!(grace.wait_for_grace(cx.rules.grace, Reason::Progressing, message));
+    let permit = done!(grace.wait_for_pending_owners(cx, None).await);
+    Ok(if cx.has_file_changed() { directory_changed().into() } else { Step::Done(permit) })
+}
+
+/// The scan that found the change has enqueued the Addon.
+pub(super) fn directory_changed() -> NotReady {
+    NotReady::new(Reason::Progressing, "the directory has just changed", Retry::OnChange)
+}
+
+pub(super) async fn delete_unwanted(
+    cx: &AddonContext<'_>,
+    record: &mut StoredRecord,
+    permit: PrunePermit,
+    select: impl Fn(&ObjectKey) -> bool,
+) -> Result<Step> {
+    let keys = record.inventory.unwanted().filter(|key| select(key)).cloned().collect();
+    let mentions = mentions_in_broken_files(cx, keys).await?;
+    let held: HashSet<_> = mentions.iter().map(|(key, _)| key).collect();
+    done!(prune_and_report(cx, record, permit, Cause::FilePrune, |key| select(key) && !held.contains(key)).await?);
+    let conflicts = mentions.iter().map(|(key, file)| {
+        let message = format!("{key} may have moved to {}, and stays until that is corrected", file.display());
+        NotReady::new(Reason::Conflict, message, Retry::Backoff)
+    });
+    Ok(NotReady::join(conflicts).map_or(Step::DONE, Step::Waiting))
+}
+
+/// An object that moves to a file with a mistake in it has no new owner yet, and must not be deleted for that.
+async fn mentions_in_broken_files(cx: &AddonContext<'_>, keys: Vec<ObjectKey>) -> Result<Vec<(ObjectKey, PathBuf)>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let broken = cx.controller.queue.with_reason(Reason::InvalidFile).into_iter().filter(|owner| **owner != *cx.owner);
+    let files: Vec<_> = broken.filter_map(|owner| cx.controller.files.get(&owner.name)).collect();
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
+    compute(move || {
+        let mut mentions = Vec::new();
+        for file in files {
+            let words = file.words();
+            let mentioned = keys.iter().filter(|key| words.mention(&key.kind, &key.name));
+            mentions.extend(mentioned.map(|key| (key.clone(), file.path.clone())));
+        }
+        mentions.sort();
+        mentions
+    })
+    .await
+}

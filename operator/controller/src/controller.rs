@@ -1,0 +1,47 @@
+//! What all reconciles share, for as long as this instance leads.
+
+use std::sync::Arc;
+
+use becket_cluster::{AdminClient, DiscoveryCache};
+use becket_plan::Selector;
+
+use crate::crds::OwnCrds;
+use crate::error::Error;
+use crate::files::Files;
+use crate::index::WatchIndex;
+use crate::metrics::Metrics;
+use crate::queue::WorkQueue;
+use crate::settings::Settings;
+
+pub(crate) struct Controller {
+    pub settings: Settings,
+    pub selector: Selector,
+    pub client: AdminClient,
+    pub discovery: Arc<DiscoveryCache>,
+    pub queue: Arc<WorkQueue>,
+    pub index: WatchIndex,
+    pub files: Arc<Files>,
+    pub crds: OwnCrds,
+    pub releases: becket_release::Shared,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Controller {
+    /// Starts no task, and sends no request.
+    pub fn new(client: AdminClient, settings: Settings, metrics: Arc<Metrics>) -> Result<Self, Error> {
+        let (queue, discovery) = (Arc::new(WorkQueue::new()), Arc::new(DiscoveryCache::new(client.clone())));
+        let files = Arc::new(Files::new(&settings, queue.clone(), discovery.clone()));
+        Ok(Self {
+            selector: Selector::parse(&settings.selector).map_err(Error::Selector)?,
+            index: WatchIndex::new(queue.clone()),
+            crds: OwnCrds::new(client.clone(), discovery.clone(), queue.clone(), settings.release.take_over),
+            releases: becket_release::Shared::new(settings.release.clone(), settings.once, files.roots().to_vec()),
+            settings,
+            client,
+            discovery,
+            queue,
+            files,
+            metrics,
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! An object's two sides as they may be shown: without what the server keeps for itself, and without secret values.
+
+use becket_api::names::{ADDON_GROUP, HELM_GROUP, RECORD_TYPE};
+use becket_apply::redact::{MASK, Secrets};
+use becket_cluster::Effect;
+use becket_plan::json::{self, annotation, label, uid};
+use becket_plan::{ObjectKey, kinds};
+use becket_store::digest;
+use serde_json::Value;
+
+const NOISE: [&str; 9] = [
+    "/status",
+    "/metadata/creationTimestamp",
+    "/metadata/generation",
+    "/metadata/managedFields",
+    "/metadata/resourceVersion",
+    "/metadata/uid",
+    // It repeats the object, with a Secret's values.
+    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
+    "/metadata/annotations/deployment.kubernetes.io~1revision",
+    "/metadata/annotations/deprecated.daemonset.template.generation",
+];
+
+pub struct Change {
+    pub key: ObjectKey,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+    /// It would be deleted and created again.
+    pub is_recreated: bool,
+}
+
+fn subject(effect: &Effect) -> &Value {
+    effect.after.as_ref().or(effect.before.as_ref()).unwrap_or(&Value::Null)
+}
+
+pub(super) fn key_of(effect: &Effect) -> ObjectKey {
+    ObjectKey::of(subject(effect))
+}
+
+impl Change {
+    /// `None` for hooks, for becket's and Helm's records, and where nothing that is shown would differ.
+    pub(super) fn of(effect: &Effect, secrets: &[&Secrets]) -> Option<Self> {
+        let (key, object) = (key_of(effect), subject(effect));
+        let is_history = label(object, "owner") == Some("helm") && key.name.starts_with("sh.helm.release.");
+        let is_hook = annotation(object, "helm.sh/hook").is_some();
+        if is_history || is_hook || object["type"] == RECORD_TYPE || key.is(ADDON_GROUP, "Addon") {
+            return None;
+        }
+        let is_recreated = matches!(effect, Effect { before: Some(old), after: Some(new) } if uid(old) != uid(new));
+        let [mut before, mut after] = [&effect.before, &effect.after].map(|side| Some(tidy(&key, side.clone()?)));
+        if before == after {
+            return None;
+        }
+        let masking = Masking { secrets, is_secret: kinds::is_secret(&key) };
+        masking.mask("", before.as_mut(), after.as_mut());
+        Some(Self { key, before, after, is_recreated })
+    }
+}
+
+fn tidy(key: &ObjectKey, mut object: Value) -> Value {
+    NOISE.into_iter().for_each(|pointer| drop(json::remove(&mut object, pointer)));
+    if object["metadata"]["annotations"].as_object().is_some_and(|all| all.is_empty()) {
+        json::remove(&mut object, "/metadata/annotations");
+    }
+    if let Some(content) = object.pointer_mut("/spec/chartContent").filter(|_| key.is(HELM_GROUP, "HelmChart")) {
+        *content = format!("(an archive, {:.12})", digest(content)).into();
+    }
+    object
+}
+
+struct Masking<'a> {
+    secrets: &'a [&'a Secrets],
+    is_secret: bool,
+}
+
+impl Masking<'_> {
+    /// Goes through both sides together, so that a change which masking would hide can be marked.
+    fn mask(&self, pointer: &str, before: Option<&mut Value>, after: Option<&mut Value>) {
+        if matches!(pointer, "/apiVersion" | "/kind" | "/metadata/name" | "/metadata/namespace") {
+            return;
+        }
+        match (before, after) {
+            (Some(Value::Object(before)), Some(Value::Object(after))) => {
+                let names: std::collections::BTreeSet<_> = before.keys().chain(after.keys()).cloned().collect();
+                for name in names {
+                    self.mask(&json::child_pointer(pointer, &name), before.get_mut(&name), after.get_mut(&name));
+                }
+            }
+            (Some(Value::Array(before)), Some(Value::Array(after))) => {
+                for index in 0..before.len().max(after.len()) {
+                    self.mask(&format!("{pointer}/{index}"), before.get_mut(index), after.get_mut(index));
+                }
+            }
+            (Some(before), Some(after)) => {
+                let differed = before != after;
+                self.mask_all(pointer, before);
+                self.mask_all(pointer, after);
+                if let (Some(masked), true) = (before.as_str().map(str::to_owned), differed && before == after) {
+                    (*before, *after) = (format!("{masked} (before)").into(), format!("{masked} (after)").into());
+                }
+            }
+            (before, after) => before.into_iter().chain(after).for_each(|side| self.mask_all(pointer, side)),
+        }
+    }
+
+    fn mask_all(&self, pointer: &str, value: &mut Value) {
+        let plain = match value {
+            Value::Object(fields) => {
+                let within = |name| json::child_pointer(pointer, name);
+                return fields.iter_mut().for_each(|(name, field)| self.mask(&within(name), Some(field), None));
+            }
+            Value::Array(items) => return items.iter_mut().for_each(|item| self.mask_all(pointer, item)),
+            _ if self.is_secret && (pointer.starts_with("/data") || pointer.starts_with("/stringData")) => {
+                return *value = MASK.into();
+            }
+            Value::String(address) if matches!(pointer, "/spec/repo" | "/spec/chart") => {
+                *address = becket_source::without_credentials(address);
+                address.clone()
+            }
+            Value::String(text) => text.clone(),
+            Value::Number(number) => number.to_string(),
+            Value::Null | Value::Bool(_) => return,
+        };
+        let masked = self.secrets.iter().fold(plain.clone(), |text, secrets| secrets.hide(&text));
+        if masked != plain {
+            *value = masked.into();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn shown(before: Option<Value>, after: Option<Value>) -> Option<[Value; 2]> {
+        let secrets = Secrets::default();
+        secrets.add_values(&json!(["hunter2", "hunter3", 12345]));
+        let change = Change::of(&Effect { before, after }, &[&secrets])?;
+        Some([change.before, change.after].map(|side| side.unwrap_or_default()["data"].clone()))
+    }
+
+    #[test]
+    fn a_masked_change_still_shows() {
+        let object = |kind: &str, data| Some(json!({"apiVersion": "v1", "kind": kind, "data": data}));
+        assert_eq!(
+            shown(
+                object("Secret", json!({"a": "YQ==", "b": "Yg=="})),
+                object("Secret", json!({"a": "Yw==", "b": "Yg=="}))
+            ),
+            Some([json!({"a": "*** (before)", "b": "***"}), json!({"a": "*** (after)", "b": "***"})])
+        );
+        assert_eq!(shown(None, object("Secret", json!({"a": "YQ=="}))), Some([Value::Null, json!({"a": "***"})]));
+        assert_eq!(
+            shown(
+                object("A", json!(["db://hunter2@x", 12345])),
+                object("A", json!(["db://hunter3@x", {"n": "hunter2"}]))
+            ),
+            Some([json!(["db://***@x (before)", "***"]), json!(["db://***@x (after)", {"n": "***"}])])
+        );
+    }
+
+    #[test]
+    fn a_login_in_an_address_is_left_out() {
+        let after =
+            json!({"spec": {"repo": "https://me:pw@example.test/a?token=t", "chart": "oci://example.test/a@sha256:0"}});
+        let change = Change::of(&Effect { before: None, after: Some(after) }, &[]).unwrap();
+        assert_eq!(
+            change.after.unwrap()["spec"],
+            json!({"repo": "https://example.test/a", "chart": "oci://example.test/a@sha256:0"})
+        );
+    }
+
+    #[test]
+    fn what_only_the_server_changes_is_no_change() {
+        let object = |version: &str| Some(json!({"kind": "A", "metadata": {"resourceVersion": version}}));
+        assert_eq!(shown(object("1"), object("2")), None);
+    }
+}

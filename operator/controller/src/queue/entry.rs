@@ -1,0 +1,167 @@
+//! One owner's entry in the queue.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use becket_api::Reason;
+use becket_apply::{Role, Trigger};
+use becket_plan::ObjectKey;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+/// How long one slow owner, such as one whose repository hangs, may hold up other owners' deletes.
+const LONGEST_PENDING: Duration = Duration::from_secs(30);
+
+/// What one reconcile takes from the queue.
+pub(crate) struct Request {
+    pub trigger: Trigger,
+    /// The objects and the inputs that the watches have seen change.
+    pub dirty_objects: HashSet<ObjectKey>,
+    pub dirty_inputs: HashSet<ObjectKey>,
+    /// The last reconcile ended Ready, so only the dirty objects can have drifted.
+    pub was_ready: bool,
+}
+
+/// What one reconcile gives back to the queue.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Completion {
+    /// `None` for an owner that is not this instance's.
+    pub reason: Option<Reason>,
+    pub requeue_at: Option<Instant>,
+    /// The owner has yet to show which objects it wants, and soon will.
+    pub is_pending: bool,
+    /// A hook or a download goes on, and its end will trigger a reconcile.
+    pub has_background_work: bool,
+}
+
+#[derive(Default)]
+pub(super) struct QueueEntry {
+    /// Set while a worker has the owner. It is notified of each new trigger, as that may make the work more urgent.
+    pub worker: Option<Arc<Notify>>,
+    pub last: Completion,
+    pub is_deleting: bool,
+    /// Of the resource that the last reconcile read.
+    pub generation: i64,
+    /// An input changed, and it is not known which.
+    pub is_enqueued: bool,
+    pub is_requeued: bool,
+    dirty_objects: HashSet<Arc<ObjectKey>>,
+    dirty_inputs: HashSet<Arc<ObjectKey>>,
+    /// The trigger of the reconcile that is running.
+    running: Option<Trigger>,
+    /// The owner is to try again if the running reconcile does not end Ready.
+    retries_afterwards: bool,
+    /// When the input first changed, of the changes that the latest reconcile took or the next will take.
+    changed_at: Option<Instant>,
+    /// When a reconcile began on new input, until it has shown which objects that input wants.
+    pending_since: Option<Instant>,
+}
+
+impl QueueEntry {
+    /// Why the next reconcile would run. `None` if none is due.
+    pub fn trigger(&self) -> Option<Trigger> {
+        if self.has_new_input() {
+            Some(Trigger::InputChanged)
+        } else if self.is_requeued || self.last.requeue_at.is_some_and(|time| time <= Instant::now()) {
+            Some(Trigger::Retry)
+        } else {
+            self.has_drift().then_some(Trigger::ObjectChanged)
+        }
+    }
+
+    pub fn has_new_input(&self) -> bool {
+        self.is_enqueued || !self.dirty_inputs.is_empty()
+    }
+
+    pub fn has_drift(&self) -> bool {
+        !self.dirty_objects.is_empty()
+    }
+
+    /// Whether the owner is only to try again, and no other owner's delete waits for it.
+    pub fn can_wait(&self) -> bool {
+        !self.has_new_input() && !self.has_drift() && self.pending_since.is_none()
+    }
+
+    pub fn dirty_keys(&mut self, role: Role) -> &mut HashSet<Arc<ObjectKey>> {
+        match role {
+            Role::Object => &mut self.dirty_objects,
+            Role::Input => &mut self.dirty_inputs,
+        }
+    }
+
+    /// Call this before the change is entered.
+    pub fn note_input_change(&mut self) {
+        if !self.has_new_input() {
+            self.changed_at = Some(Instant::now());
+        }
+    }
+
+    /// Asks for another try, unless the owner is Ready. Returns whether a reconcile is now due.
+    pub fn retry_unless_ready(&mut self) -> bool {
+        self.retries_afterwards = self.is_running();
+        let is_due = !self.is_running() && self.last.reason.is_some_and(|reason| reason != Reason::InSync);
+        self.is_requeued |= is_due;
+        is_due
+    }
+
+    pub fn begin(&mut self) -> Request {
+        let trigger = match self.trigger() {
+            Some(Trigger::InputChanged) => Trigger::InputChanged,
+            Some(Trigger::Retry) => Trigger::Retry,
+            // An owner that has never been reconciled has more to do than to correct drift.
+            _ if self.last.reason.is_none() => Trigger::Retry,
+            _ => Trigger::ObjectChanged,
+        };
+        (self.is_enqueued, self.is_requeued, self.last.requeue_at) = (false, false, None);
+        self.run_as(trigger);
+        let mut take = |role| std::mem::take(self.dirty_keys(role)).into_iter().map(Arc::unwrap_or_clone).collect();
+        let (dirty_objects, dirty_inputs) = (take(Role::Object), take(Role::Input));
+        Request { trigger, dirty_objects, dirty_inputs, was_ready: self.last.reason == Some(Reason::InSync) }
+    }
+
+    pub fn run_as(&mut self, trigger: Trigger) {
+        self.running = Some(trigger);
+        if trigger == Trigger::InputChanged {
+            self.pending_since = Some(Instant::now());
+        }
+    }
+
+    pub fn objects_known(&mut self) {
+        self.pending_since = None;
+    }
+
+    pub fn end(&mut self, completion: Completion) {
+        (self.running, self.last) = (None, completion);
+        self.pending_since = self.pending_since.filter(|_| completion.is_pending);
+        if self.retries_afterwards {
+            self.retry_unless_ready();
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.is_running() || self.last.has_background_work || self.trigger().is_some()
+    }
+
+    pub fn is_behind(&self, generation: i64) -> bool {
+        self.running == Some(Trigger::InputChanged) || self.has_new_input() || self.generation < generation
+    }
+
+    pub fn may_be_pending(&self) -> bool {
+        self.has_new_input() || self.pending_since.is_some()
+    }
+
+    /// Whether the input changed before `before`, and the owner has yet to show which objects it wants.
+    pub fn is_pending(&self, before: Instant) -> bool {
+        let is_recent = |time: Instant| time.elapsed() < LONGEST_PENDING;
+        let Some(changed_at) = self.changed_at.filter(|time| *time <= before && !self.is_deleting) else {
+            return false;
+        };
+        let is_queued = self.has_new_input() && (!self.is_running() || is_recent(changed_at));
+        is_queued || self.pending_since.is_some_and(is_recent)
+    }
+}

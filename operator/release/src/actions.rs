@@ -1,0 +1,11 @@
+//! What `next_action` can choose, a file for each kind of action.
+
+pub(crate) mod adopt;
+pub(crate) mod deploy;
+pub(crate) mod drift;
+pub(crate) mod fail;
+pub(crate) mod operation;
+mod preflight;
+pub(crate) mod remediate;
+pub(crate) mod restore;
+pub(crate) mod uninstall;

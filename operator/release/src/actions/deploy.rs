@@ -1,0 +1,132 @@
+//! Rendering new input, and starting the operation that deploys it.
+
+use std::sync::Arc;
+
+use becket_api::names::OWNER;
+use becket_api::{CrdPolicy, Reason};
+use becket_apply::{Observation, Step, compute, done};
+use becket_plan::Object;
+use becket_plan::json::{label, text};
+use becket_store::clock::timestamp;
+use becket_store::status::{PENDING_INSTALL, PENDING_ROLLBACK, PENDING_UPGRADE};
+use becket_store::{EncodedRelease, Operation, OperationKind, Record, Rendering, Revision};
+use serde_json::Value;
+
+use super::preflight;
+use crate::context::ReleaseContext;
+use crate::desired::NewInput;
+use crate::error::{Error, Result};
+use crate::lookup::render_for_cluster;
+use crate::render::{RenderInput, shipped_crds};
+use crate::storage::HelmStorage;
+use crate::{crds, objects};
+
+/// A revision that is rendered, but not yet in the record.
+pub(crate) struct NewRevision {
+    pub revision: Revision,
+    pub objects: Vec<Object>,
+    warnings: Vec<String>,
+}
+
+/// What starting an operation has worked out, so that the same reconcile need not do it again to continue.
+pub(crate) struct Prepared {
+    pub objects: Vec<Object>,
+    pub observation: Observation,
+    pub pending: EncodedRelease,
+}
+
+/// Helm's status and description for an operation that is under way.
+pub(crate) fn pending_status(kind: OperationKind) -> (&'static str, &'static str) {
+    match kind {
+        OperationKind::Install => (PENDING_INSTALL, "Initial install underway"),
+        OperationKind::Upgrade | OperationKind::Reinstall => (PENDING_UPGRADE, "Preparing upgrade"),
+        OperationKind::Rollback | OperationKind::Restore => (PENDING_ROLLBACK, "Preparing rollback"),
+    }
+}
+
+/// Creates what is missing of `crds/`, so that the chart finds those kinds, and then renders it.
+pub(crate) async fn render(
+    cx: &ReleaseContext<'_>,
+    record: &Record,
+    storage: &mut HelmStorage,
+    input: &NewInput,
+    kind: OperationKind,
+) -> Result<Step<NewRevision>> {
+    if !cx.spec.has_own_crds && record.release.latest().is_some() {
+        // k3s's CRD has no observed generation, so only this tells `kubectl wait` that Ready is out of date.
+        cx.events.progress("applying the new input".into());
+    }
+    let (location, is_upgrade) = (&cx.spec.location, kind == OperationKind::Upgrade);
+    let deployed = record.release.deployed_at(location);
+    let number =
+        storage.whole_history(cx, location).await?.next().max(deployed.map_or(1, |one| one.number.saturating_add(1)));
+
+    let (loaded, values) = (input.chart.clone(), input.values.all.clone());
+    let mut shipped = compute(move || shipped_crds(&loaded.chart, &values)).await??;
+    match cx.spec.options.crds {
+        Some(CrdPolicy::Skip) => shipped.files.clear(),
+        _ => drop(done!(crds::create_missing(cx, &record.inventory, shipped.objects).await?)),
+    }
+    let output =
+        render_for_cluster(cx, &input.chart, RenderInput::new(cx.spec, &input.values.all, number, is_upgrade)).await?;
+    let (loaded, values) = (input.chart.clone(), input.values.all.clone());
+    let chart = compute(move || loaded.stored(&values)).await?.map_err(Error::Render)?;
+
+    let found_since = input.found.as_ref().map(|found| text(&found.get::<Value>("info"), "/first_deployed").to_owned());
+    let since = deployed.map(|deployed| deployed.first_deployed.clone()).or(found_since);
+    let revision = Revision {
+        location: location.clone(),
+        number,
+        input: input.digests.clone(),
+        capabilities_used: output.capabilities_used,
+        rendering: Arc::new(Rendering {
+            metadata: chart.metadata.clone(),
+            secret_values: input.values.secret.clone(),
+            crds: shipped.files,
+            crd_names: shipped.names,
+            ..output.rendering
+        }),
+        first_deployed: since.filter(|time| time.parse::<jiff::Timestamp>().is_ok()).unwrap_or_else(timestamp),
+        last_deployed: timestamp(),
+        description: if is_upgrade { "Upgrade complete" } else { "Install complete" }.into(),
+        hook_runs: Vec::new(),
+    };
+    storage.set_chart(&input.digests.content, chart);
+    let objects = objects::of_revision(cx, &record.inventory, &revision).await?;
+    Ok(Step::Done(NewRevision { revision, objects, warnings: output.warnings }))
+}
+
+/// Checks the revision, and makes it the record's operation in the place of any that is unfinished.
+pub(crate) async fn start(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    storage: &mut HelmStorage,
+    input: &NewInput,
+    kind: OperationKind,
+    NewRevision { revision, objects, warnings }: NewRevision,
+) -> Result<Prepared> {
+    let cx = &cx.for_revision(&revision);
+    preflight::check_objects(cx, &objects, &revision, kind).await?;
+    let (status, description) = pending_status(kind);
+    let pending = storage.encode(cx, &record.release, &revision, status, description).await?;
+    if !pending.fits() {
+        return Err(Error::TooLarge { kibibytes: pending.kibibytes(), kind: revision.location.kind().name });
+    }
+    let observation = preflight::check_live(cx, record, &objects).await?;
+
+    let mut last_applied = objects::left_by_operation(cx, record).await?;
+    if let Some(found) = &input.found {
+        last_applied.extend(objects::inherit(cx, &mut record.inventory, found, &revision.location).await?);
+    }
+    let release = &mut record.release;
+    release.former_locations.extend(release.latest().map(|latest| latest.location.clone()));
+    release.former_locations.retain(|location| *location != revision.location);
+    let mut owners = observation.live.values().filter_map(|one| label(one.object.as_ref()?, OWNER));
+    let inherits = !release.former_locations.is_empty() || owners.any(|id| id != cx.identity.id);
+    release.rolled_back = None;
+    release.operation =
+        Some(Operation { last_applied: Arc::new(last_applied), inherits, ..Operation::new(kind, revision) });
+    record.cancel_deletes();
+    warnings.iter().for_each(|warning| cx.masked_event(Reason::RenderWarning, warning));
+    Ok(Prepared { objects, observation, pending })
+}

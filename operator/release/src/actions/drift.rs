@@ -1,0 +1,116 @@
+//! Keeping a release's objects as they were rendered.
+
+use std::collections::HashSet;
+
+use becket_apply::{Applied, ApplySet, NotReady, apply, done, prune_and_report};
+use becket_cluster::gate::Cause;
+use becket_plan::{Object, ObjectKey};
+use becket_store::{HookPhase, OperationKind, Phase, Record, StoredRecord};
+
+use crate::context::ReleaseContext;
+use crate::error::Result;
+use crate::memory::ReleaseMemory;
+use crate::objects;
+
+/// The objects that this reconcile has yet to compare with the manifest. `None` is all.
+pub(crate) struct Drift(pub Option<HashSet<ObjectKey>>);
+
+/// How an action that applies objects ended, if not with an error.
+pub(crate) enum Finish {
+    /// With what keeps the release from being Ready all the same, such as drift that is only reported.
+    Done(Vec<NotReady>),
+    Waiting(NotReady),
+    InvalidPatch(Box<Rejected>),
+}
+
+/// An apply in which the server rejected a patch as invalid.
+pub(crate) struct Rejected {
+    pub objects: Vec<Object>,
+    pub previous: Vec<Object>,
+    pub is_rollout: bool,
+    pub applied: Applied,
+}
+
+impl Drift {
+    pub const ALL: Self = Self(None);
+
+    pub fn none() -> Self {
+        Self(Some(HashSet::new()))
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.0.as_ref().is_some_and(HashSet::is_empty)
+    }
+}
+
+impl From<NotReady> for Finish {
+    fn from(waiting: NotReady) -> Self {
+        Self::Waiting(waiting)
+    }
+}
+
+/// Puts the deployed revision's objects right, and prunes what an earlier operation could not.
+pub(crate) async fn correct_drift(
+    cx: &ReleaseContext<'_>,
+    record: &mut StoredRecord,
+    memory: &mut ReleaseMemory,
+    drift: &mut Drift,
+) -> Result<Finish> {
+    let Some(deployed) = record.release.deployed.clone().filter(|_| !drift.is_none()) else {
+        return Ok(Finish::Done(Vec::new()));
+    };
+    let (cx, Drift(dirty_keys)) = (&cx.for_revision(&deployed), std::mem::replace(drift, Drift::none()));
+    let objects = objects::of_revision(cx, &record.inventory, &deployed).await?;
+    // While new input waits for another owner's objects, its claim on them must stay in the inventory.
+    if !record.is_waiting {
+        objects::want(&mut record.inventory, &objects, &deployed);
+    }
+    let set = ApplySet { objects: &objects, only: dirty_keys.as_ref(), ..ApplySet::default() };
+    let mut applied = apply(cx, record, &mut memory.backoffs, set, None).await?;
+    if !applied.invalid_patches.is_empty() {
+        return Ok(Finish::InvalidPatch(Box::new(Rejected {
+            objects,
+            previous: Vec::new(),
+            is_rollout: false,
+            applied,
+        })));
+    }
+    let unapplied = applied.take_not_ready();
+    if !unapplied.is_empty() {
+        return Ok(Finish::Done(unapplied));
+    }
+    if record.inventory.unwanted().next().is_some() {
+        let permit = done!(memory.grace.wait_for_pending_owners(cx, None).await);
+        done!(prune_and_report(cx, record, permit, Cause::Restore, |_| true).await?);
+    }
+    Ok(Finish::Done(applied.ill_health().into_iter().collect()))
+}
+
+/// Repairs what needs no delete, while an operation is held up. What is left shows when the operation goes on.
+pub(crate) async fn correct_drift_meanwhile(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    memory: &mut ReleaseMemory,
+) -> Result<()> {
+    let (revision, previous) = match &record.release.operation {
+        // A running hook may be changing the objects on purpose.
+        Some(operation) if operation.has_hook_in(HookPhase::Running) => return Ok(()),
+        Some(operation) if operation.phase != Phase::PreHooks => {
+            (Some(operation.revision.clone()), objects::before_operation(cx, record, operation).await?)
+        }
+        // After an uninstall, the install hooks must come before any object.
+        Some(operation) if operation.kind == OperationKind::Reinstall && operation.failure.is_none() => return Ok(()),
+        _ => (record.release.deployed.clone(), Vec::new()),
+    };
+    let Some(revision) = revision else { return Ok(()) };
+    let (cx, objects) = (&cx.for_revision(&revision), objects::of_revision(cx, &record.inventory, &revision).await?);
+    apply(
+        cx,
+        record,
+        &mut memory.backoffs,
+        ApplySet { objects: &objects, previous: &previous, ..ApplySet::default() },
+        None,
+    )
+    .await?;
+    Ok(())
+}

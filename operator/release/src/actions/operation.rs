@@ -1,0 +1,208 @@
+//! Taking an operation from pending to deployed. Each step can be taken again, after a crash or a wait.
+
+use std::time::Duration;
+
+use becket_api::Reason;
+use becket_apply::redact::printable;
+use becket_apply::{
+    Applied, ApplySet, GraceTimer, NotReady, Observation, Retry, Step, apply, done, prune_and_report, record,
+};
+use becket_cluster::gate::Cause;
+use becket_plan::{Health, Object, ObjectKey, kinds};
+use becket_store::clock::now;
+use becket_store::status::FAILED;
+use becket_store::{
+    EncodedRelease, HistoryEntry, HookPhase, Operation, OperationKind, Phase, Record, ReleaseRecord, StoredRecord,
+};
+
+use super::deploy::{Prepared, pending_status};
+use super::drift::{Drift, Finish, Rejected};
+use super::fail::{LONGEST_DESCRIPTION, mark_failed};
+use crate::context::ReleaseContext;
+use crate::error::{Error, Result};
+use crate::memory::ReleaseMemory;
+use crate::storage::HelmStorage;
+use crate::{hooks, objects};
+
+/// Takes the record's operation as far as it can go now.
+pub(crate) async fn advance(
+    cx: &ReleaseContext<'_>,
+    record: &mut StoredRecord,
+    storage: &mut HelmStorage,
+    memory: &mut ReleaseMemory,
+    drift: &mut Drift,
+    prepared: Option<Prepared>,
+) -> Result<Finish> {
+    let Operation { revision, phase, .. } = operation(record)?.clone();
+    let cx = &cx.for_revision(&revision);
+    let (objects, observation, pending) = match prepared {
+        Some(prepared) => (prepared.objects, Some(prepared.observation), Some(prepared.pending)),
+        None => (objects::of_revision(cx, &record.inventory, &revision).await?, None, None),
+    };
+    // While the pre hooks run, the objects may still be those of an owner that is about to go.
+    if phase == Phase::PreHooks || record.is_waiting {
+        record::wait_for(record, &objects);
+    } else {
+        objects::want(&mut record.inventory, &objects, &revision);
+    }
+    record::save(cx, record).await?;
+    lock(cx, record, storage, &objects, pending).await?;
+    match Box::pin(run_phases(cx, record, memory, drift, &objects, observation)).await {
+        Ok(Finish::Done(remarks)) => commit(cx, record, storage, &objects).await.map(|()| Finish::Done(remarks)),
+        Ok(unfinished) => Ok(unfinished),
+        Err(error) => mark_failed(cx, record, storage, &objects, &error.not_ready()).await.and(Err(error)),
+    }
+}
+
+fn operation(record: &mut Record) -> Result<&mut Operation> {
+    record.release.operation.as_mut().ok_or_else(Error::internal)
+}
+
+/// Takes Helm's lock, by putting the revision in the history as pending, unless it is there.
+async fn lock(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    storage: &mut HelmStorage,
+    objects: &[Object],
+    pending: Option<EncodedRelease>,
+) -> Result<()> {
+    let Operation { kind, revision, failure, .. } = operation(record)?.clone();
+    if storage.history(cx, &revision.location).confirm(revision.number).await? {
+        return Ok(());
+    }
+    let (status, description) = failure.as_ref().map_or(pending_status(kind), |failure| (FAILED, &failure.message));
+    let encoded = match pending {
+        Some(encoded) => encoded,
+        None => {
+            storage.encode(cx, &record.release, &revision, status, &printable(description, LONGEST_DESCRIPTION)).await?
+        }
+    };
+    storage.write(cx, &revision, status, &encoded, objects).await?;
+    storage.close_others(cx, &revision, HistoryEntry::is_unfinished).await
+}
+
+/// `observation` is of all the objects, and was made in this reconcile.
+async fn run_phases(
+    cx: &ReleaseContext<'_>,
+    record: &mut StoredRecord,
+    memory: &mut ReleaseMemory,
+    drift: &mut Drift,
+    objects: &[Object],
+    mut observation: Option<Observation>,
+) -> Result<Finish> {
+    let Operation { kind, revision, phase, .. } = operation(record)?.clone();
+    let (pre_event, post_event) = kind.hook_events().unzip();
+    if phase == Phase::PreHooks {
+        if let Some(event) = pre_event.filter(|event| revision.rendering.has_hooks_for(event)) {
+            done!(hooks::run(cx, record, &mut memory.hook, event).await?);
+            observation = None;
+        }
+        operation(record)?.phase = Phase::Applying;
+        record.is_waiting = record.awaited_release.is_some();
+        objects::want(&mut record.inventory, objects, &revision);
+        record::save(cx, record).await?;
+    }
+    let mut remarks = Vec::new();
+    // A running hook may be changing the objects on purpose, so they are left alone until it ends.
+    let current = operation(record)?.clone();
+    if !current.has_hook_in(HookPhase::Running) {
+        let previous = objects::before_operation(cx, record, &current).await?;
+        let is_rollout = phase == Phase::PreHooks;
+        let set = ApplySet { objects, previous: &previous, is_rollout, only: None };
+        let mut applied = apply(cx, record, &mut memory.backoffs, set, observation).await?;
+        *drift = Drift::none();
+        if !applied.invalid_patches.is_empty() {
+            return Ok(Finish::InvalidPatch(Box::new(Rejected {
+                objects: objects.to_vec(),
+                previous,
+                is_rollout,
+                applied,
+            })));
+        }
+        done!(applied.result()?);
+        remarks.extend(applied.drift());
+        if current.phase == Phase::Applying {
+            let holds_data = |key: &ObjectKey| kinds::holds_data(key) || key.is("apps", "StatefulSet");
+            done!(prune(cx, record, &mut memory.grace, |key| !(cx.policy().may_roll_back() && holds_data(key))).await?);
+            // An operation that goes back has nowhere further to go, so ill health does not fail it.
+            if matches!(kind, OperationKind::Rollback | OperationKind::Restore) {
+                remarks.extend(applied.ill_health());
+            } else {
+                done!(wait_for_health(cx, operation(record)?, &applied)?);
+            }
+            operation(record)?.phase = Phase::PostHooks;
+        }
+    }
+    // Once the tests have begun, cleaning up after the post hooks again could delete what a test is using.
+    if let Some(event) = post_event.filter(|_| revision.hook_runs.iter().all(|run| run.event != "test")) {
+        done!(hooks::run(cx, record, &mut memory.hook, event).await?);
+    }
+    if cx.spec.options.test == Some(true) && has_new_content(&record.release) {
+        done!(hooks::run(cx, record, &mut memory.hook, "test").await?);
+    }
+    match prune(cx, record, &mut memory.grace, |_| true).await {
+        // Some data may be gone by now. A rollback would bring it back empty, so this must not fail the upgrade.
+        Err(error) if error.reason().is_failure() && cx.policy().may_roll_back() => remarks.push(error.not_ready()),
+        pruned => done!(pruned?),
+    }
+    Ok(Finish::Done(remarks))
+}
+
+/// Whether the operation deploys a change that the user made, as opposed to what is deployed already.
+fn has_new_content(release: &ReleaseRecord) -> bool {
+    release.deployed.as_ref().map(|one| &one.input.content) != release.latest().map(|one| &one.input.content)
+}
+
+async fn prune(
+    cx: &ReleaseContext<'_>,
+    record: &mut StoredRecord,
+    grace: &mut GraceTimer,
+    select: impl Fn(&ObjectKey) -> bool,
+) -> Result<Step> {
+    if !record.inventory.unwanted().any(&select) {
+        return Ok(Step::DONE);
+    }
+    let cause = match (has_new_content(&record.release), record.release.former_locations.is_empty()) {
+        (false, _) => Cause::Restore,
+        (true, false) => Cause::Rename,
+        (true, true) => Cause::Upgrade,
+    };
+    let permit = done!(grace.wait_for_pending_owners(cx, None).await);
+    Ok(prune_and_report(cx, record, permit, cause, select).await?)
+}
+
+/// A change to an object's status triggers the next reconcile, so the retry only marks the timeout.
+fn wait_for_health(cx: &ReleaseContext<'_>, operation: &mut Operation, applied: &Applied) -> Result<Step> {
+    let Some(NotReady { message, .. }) = applied.ill_health() else { return Ok(Step::DONE) };
+    let since = *operation.waiting_since.get_or_insert_with(now);
+    let has_failed = applied.unhealthy.iter().any(|(_, health)| matches!(health, Health::Failed(_)));
+    match u64::try_from(since.saturating_add(cx.spec.timeout_seconds()) - now()) {
+        Ok(left) if !has_failed => {
+            let retry = Retry::After(Duration::from_secs(left + 1));
+            Ok(NotReady::new(Reason::Progressing, format!("waiting for health: {message}"), retry).into())
+        }
+        _ => Err(Error::Unhealthy(message)),
+    }
+}
+
+/// Marks the revision as deployed, in Helm's history and then in the record.
+async fn commit(
+    cx: &ReleaseContext<'_>,
+    record: &mut StoredRecord,
+    storage: &mut HelmStorage,
+    objects: &[Object],
+) -> Result<()> {
+    let Operation { kind, revision, .. } = operation(record)?.clone();
+    storage.write_deployed(cx, &record.release, &revision, objects).await?;
+    storage.purge_former(cx, &mut record.release).await?;
+    let message = format!("{revision} is deployed");
+    (record.release.deployed, record.release.operation) = (Some(revision), None);
+    record::save(cx, record).await?;
+    match kind {
+        OperationKind::Install => cx.event(Reason::Installed, message),
+        OperationKind::Upgrade => cx.event(Reason::Upgraded, message),
+        // These had their Event when they began, with their cause.
+        OperationKind::Rollback | OperationKind::Restore | OperationKind::Reinstall => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! What every step of a release may use, and none may change.
+
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use becket_apply::{Context, inputs};
+use becket_plan::ReleaseId;
+use becket_source::Fetcher;
+use becket_store::{ReleaseRecord, Revision};
+use k8s_openapi::api::core::v1::ServiceAccount;
+
+use crate::error::{Error, Result};
+use crate::loaded::LoadedCharts;
+use crate::next_action::Policy;
+use crate::spec::Spec;
+
+const CACHE_BYTES: u64 = 256 << 20;
+
+/// The flags of `becket run` that concern releases. That command documents them.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub refresh: Duration,
+    pub take_over: bool,
+    pub no_reinstall: bool,
+    pub max_history: usize,
+    pub cache_dir: Option<PathBuf>,
+    pub require_service_account: bool,
+    pub trusted_namespaces: Vec<String>,
+    pub own_release: Option<ReleaseId>,
+}
+
+/// What the reconciles of all releases share.
+pub struct Shared {
+    pub(crate) settings: Settings,
+    /// `--once`, or `becket diff`.
+    pub(crate) runs_once: bool,
+    /// The manifests directories, outside which no local chart may lie.
+    pub(crate) directories: Vec<PathBuf>,
+    pub(crate) fetcher: Arc<Fetcher>,
+    pub(crate) charts: LoadedCharts,
+}
+
+impl Shared {
+    pub fn new(settings: Settings, runs_once: bool, directories: Vec<PathBuf>) -> Self {
+        let fetcher = Arc::new(Fetcher::new(settings.cache_dir.clone(), CACHE_BYTES));
+        Self { settings, runs_once, directories, fetcher, charts: LoadedCharts::default() }
+    }
+}
+
+/// The `apply` crate's context, which it dereferences to, with the HelmChart's spec.
+#[derive(Clone)]
+pub(crate) struct ReleaseContext<'a> {
+    pub apply: Context<'a>,
+    pub spec: &'a Spec,
+    pub shared: &'a Shared,
+}
+
+impl<'a> ReleaseContext<'a> {
+    /// It still has becket's own rights. `with_service_account` gives it the HelmChart's.
+    pub fn new(cx: &Context<'a>, spec: &'a Spec, shared: &'a Shared, release: &ReleaseRecord) -> Self {
+        let mut apply = cx.clone();
+        apply.identity.release = Some(release.id().unwrap_or_else(|| spec.location.id.clone()));
+        apply.rules.takes_ownership = spec.chart.take_ownership;
+        // In a dry run no pod starts, so objects are taken to become healthy.
+        apply.rules.checks_health = spec.waits() && !cx.admin.is_dry_run();
+        for revision in release.deployed.iter().chain(release.latest()) {
+            revision.rendering.secret_values.iter().for_each(|file| cx.secrets.add_values(file));
+        }
+        Self { apply, spec, shared }
+    }
+
+    /// Acts as the HelmChart's ServiceAccount, if it names one.
+    pub async fn with_service_account(mut self) -> Result<Self> {
+        let (settings, namespace) = (&self.shared.settings, &self.owner.namespace);
+        match self.spec.account() {
+            None if settings.require_service_account && !settings.trusted_namespaces.contains(namespace) => {
+                return Err(Error::ServiceAccountRequired(namespace.clone()));
+            }
+            Some(account) if inputs::read::<ServiceAccount>(&self, &account.name).await?.is_none() => {
+                return Err(Error::InvalidSpec(format!("serviceAccountName: {account} does not exist")));
+            }
+            account => self.apply.client = self.admin.impersonating(account),
+        }
+        Ok(self)
+    }
+
+    /// For handling this revision's objects, which may be under another release name than the latest.
+    pub fn for_revision(&self, revision: &Revision) -> Self {
+        let mut cx = self.clone();
+        cx.apply.identity.release = Some(revision.location.id.clone());
+        cx.apply.rules.shipped_crds.clone_from(&revision.rendering.crd_names);
+        cx
+    }
+
+    pub fn policy(&self) -> Policy {
+        let Settings { no_reinstall, own_release, .. } = &self.shared.settings;
+        Policy {
+            failure_policy: self.spec.options.failure_policy.unwrap_or_default(),
+            must_stay_up: self.spec.chart.bootstrap || *no_reinstall,
+            is_own_release: own_release.is_some() && *own_release == self.identity.release,
+        }
+    }
+}
+
+impl<'a> Deref for ReleaseContext<'a> {
+    type Target = Context<'a>;
+
+    fn deref(&self) -> &Context<'a> {
+        &self.apply
+    }
+}

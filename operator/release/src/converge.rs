@@ -1,0 +1,289 @@
+//! The loop of one reconcile: name the release's state, choose an action, run it, and look again.
+
+use std::mem::{Discriminant, discriminant};
+
+use becket_api::Reason;
+use becket_apply::{NotReady, Retry, Step, Trigger};
+use becket_store::{OperationKind, Record, StoredRecord};
+
+use crate::actions::deploy::Prepared;
+use crate::actions::drift::{Drift, Finish, Rejected};
+use crate::actions::{adopt, deploy, drift, fail, operation, remediate, restore};
+use crate::context::ReleaseContext;
+use crate::desired::{self, Desired, NewInput, Timers};
+use crate::error::{Error, Result};
+use crate::memory::ReleaseMemory;
+use crate::next_action::{Action, next_action};
+use crate::observe::read_history;
+use crate::state::{Facts, HistoryFacts, classify};
+use crate::storage::HelmStorage;
+use crate::{crds, hooks};
+
+/// What one action leaves for the next.
+struct Progress {
+    storage: HelmStorage,
+    history: HistoryFacts,
+    desired: Desired,
+    /// New input waits for the operation's hook.
+    is_input_held: bool,
+    drift: Drift,
+    /// Whether the chart's `crds/` are still to be checked.
+    must_check_crds: bool,
+    prepared: Option<Prepared>,
+    rejected: Option<Box<Rejected>>,
+    /// No action runs twice in one reconcile, so a bad chart cannot make it spin.
+    done: Vec<Discriminant<Action>>,
+    not_ready: Vec<NotReady>,
+}
+
+/// Takes the release as far as it can go now. Returns all that keeps it from being Ready.
+pub(crate) async fn converge(
+    cx: &ReleaseContext<'_>,
+    record: &mut StoredRecord,
+    memory: &mut ReleaseMemory,
+    trigger: Trigger,
+) -> Result<Vec<NotReady>> {
+    if record.release.latest().is_none() {
+        restore::reclaim(record);
+    }
+    let mut storage = HelmStorage::default();
+    let (history, obstacle) = read_history(cx, record, &mut storage, &mut memory.lock).await?;
+    let timers = Timers { grace: &mut memory.grace, lock: &mut memory.lock };
+    let desired = match obstacle {
+        None => Box::pin(desired::find(cx, record, &mut storage, &mut memory.input, timers)).await,
+        Some(_) => Desired::UNCHANGED,
+    };
+    let is_input_held = match (&desired, record.release.operation.as_ref().and_then(|one| one.revision.awaited_hook()))
+    {
+        (Desired::Ready(_), Some(hook)) => hooks::has_started(cx.admin, &memory.hook, hook).await?,
+        _ => false,
+    };
+    let mut progress = Progress {
+        storage,
+        history,
+        desired,
+        is_input_held,
+        drift: Drift(cx.tracker.dirty_keys()),
+        must_check_crds: trigger != Trigger::ObjectChanged,
+        prepared: None,
+        rejected: None,
+        done: Vec::new(),
+        not_ready: Vec::new(),
+    };
+    loop {
+        let target = match &progress.desired {
+            Desired::Ready(input) if !progress.is_input_held => Some(&input.target),
+            _ => None,
+        };
+        let (history, has_invalid_patch) = (&progress.history, progress.rejected.is_some());
+        let state = classify(&Facts { owner_id: &cx.identity.id, record, history, target, has_invalid_patch });
+        let cx = &record.release.latest().map_or_else(|| cx.clone(), |latest| cx.for_revision(latest));
+        let action = next_action(state, progress.desired.state(), cx.policy(), trigger);
+        if progress.done.contains(&discriminant(&action)) {
+            break;
+        }
+        progress.done.push(discriminant(&action));
+        tracing::debug!(?trigger, ?state, ?action, "reconciling");
+        Box::pin(run(cx, action, record, memory, &mut progress)).await?;
+    }
+    if let Some(obstacle) = obstacle {
+        return Ok(vec![obstacle]);
+    }
+    Box::pin(conclude(cx, record, memory, progress)).await
+}
+
+/// An error here ends the reconcile. What only holds up the input or the operation goes into `progress` instead.
+async fn run(
+    cx: &ReleaseContext<'_>,
+    action: Action,
+    record: &mut StoredRecord,
+    memory: &mut ReleaseMemory,
+    progress: &mut Progress,
+) -> Result<()> {
+    match action {
+        // `reconcile` runs the last two itself, as they need no input and no history.
+        Action::Wait | Action::HandBack | Action::Uninstall => {}
+        Action::Reclaim => restore::reclaim(record),
+        Action::ReclaimAndReinstall => {
+            restore::reclaim_and_reinstall(record);
+            progress.start_over();
+        }
+        Action::Undo(kind) => {
+            restore::undo(cx, record, &mut progress.storage, kind, progress.history.newest.as_ref()).await?;
+            progress.start_over();
+        }
+        Action::RewriteRevision => {
+            restore::rewrite_revision(cx, record, &mut progress.storage).await?;
+            progress.history = HistoryFacts::default();
+        }
+        Action::Deploy(kind) => take_input(cx, record, memory, progress, kind, false).await,
+        Action::AdoptOrUpgrade => take_input(cx, record, memory, progress, OperationKind::Upgrade, true).await,
+        Action::Reinstall
+        | Action::Recreate
+        | Action::Replace
+        | Action::ReplaceInPlace
+        | Action::ReportInvalidPatch => {
+            let mut rejected = progress.rejected.take().ok_or_else(Error::internal)?;
+            match action {
+                Action::Reinstall => remediate::reinstall(cx, record, &mut rejected).await,
+                Action::Recreate => remediate::recreate(cx, record, &mut memory.backoffs, &mut rejected).await?,
+                Action::Replace => remediate::replace(cx, record, &mut memory.backoffs, &mut rejected).await?,
+                Action::ReplaceInPlace => remediate::replace_in_place(cx, record, &mut rejected).await,
+                _ => {}
+            }
+            after_remediation(cx, record, progress, *rejected).await?;
+        }
+        Action::RollBack => {
+            restore::roll_back(cx, record).await?;
+            progress.start_over();
+            progress.not_ready.clear();
+        }
+        Action::Abort | Action::AwaitRetry => {
+            let failure = record.release.operation.as_ref().and_then(|operation| operation.failure.as_ref());
+            let retry = if action == Action::Abort { Retry::OnChange } else { Retry::Backoff };
+            progress.not_ready = failure.map(|failure| NotReady::stored(failure, retry)).into_iter().collect();
+        }
+        Action::Retry | Action::Continue => {
+            if let Some(revision) = record.release.latest_mut().filter(|_| action == Action::Retry) {
+                hooks::forget_failed_events(&mut revision.hook_runs);
+            }
+            // An attempt that fails now is retried by a later reconcile, after the backoff.
+            progress.done.extend([Action::Retry, Action::Continue].iter().map(discriminant));
+            check_crds(cx, record, progress).await;
+            let Progress { storage, drift, prepared, .. } = progress;
+            let finish = operation::advance(cx, record, storage, memory, drift, prepared.take()).await;
+            progress.note(finish);
+            // The operation has written to the history, and whatever helm does next triggers another reconcile.
+            progress.history = HistoryFacts::default();
+            progress.is_input_held &= record.release.latest().is_some_and(|latest| latest.awaited_hook().is_some());
+        }
+        Action::CorrectDrift => {
+            check_crds(cx, record, progress).await;
+            let finish = drift::correct_drift(cx, record, memory, &mut progress.drift).await;
+            progress.note(finish);
+        }
+    }
+    Ok(())
+}
+
+impl Progress {
+    /// For after an operation has been started or a patch remediated: all objects are to be applied again.
+    fn start_over(&mut self) {
+        (self.history, self.drift) = (HistoryFacts::default(), Drift::ALL);
+        let applying = [Action::Continue, Action::Retry, Action::CorrectDrift].each_ref().map(discriminant);
+        self.done.retain(|action| !applying.contains(action));
+    }
+
+    fn note(&mut self, finish: Result<Finish>) {
+        match finish {
+            Ok(Finish::Done(remarks)) => self.not_ready.extend(remarks),
+            Ok(Finish::Waiting(waiting)) => self.not_ready.push(waiting),
+            Ok(Finish::InvalidPatch(rejected)) => self.rejected = Some(rejected),
+            Err(error) => self.not_ready.push(error.not_ready()),
+        }
+    }
+}
+
+/// Deploys or adopts the new input. If that cannot be done the input is blocked, and what is deployed is still repaired.
+async fn take_input(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    memory: &mut ReleaseMemory,
+    progress: &mut Progress,
+    kind: OperationKind,
+    may_adopt: bool,
+) {
+    let Desired::Ready(input) = std::mem::replace(&mut progress.desired, Desired::UNCHANGED) else { return };
+    match start_or_adopt(cx, record, &mut progress.storage, &input, kind, may_adopt).await {
+        Ok(Step::Done(prepared)) => {
+            restore::reclaim(record);
+            record.await_release(None);
+            memory.input.note_deployed();
+            memory.backoffs = Default::default();
+            memory.hook.stop();
+            progress.start_over();
+            (progress.prepared, progress.must_check_crds) = (prepared, true);
+            progress.not_ready.clear();
+        }
+        Ok(Step::Waiting(waiting)) => progress.desired = Desired::Blocked(waiting),
+        Err(error) => progress.desired = Desired::Blocked(error.not_ready()),
+    }
+}
+
+/// Done with `None` if the release was adopted.
+async fn start_or_adopt(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    storage: &mut HelmStorage,
+    input: &NewInput,
+    kind: OperationKind,
+    may_adopt: bool,
+) -> Result<Step<Option<Prepared>>> {
+    let rendered = becket_apply::done!(deploy::render(cx, record, storage, input, kind).await?);
+    if may_adopt && adopt::adopt(cx, record, storage, input, &rendered).await? {
+        return Ok(Step::Done(None));
+    }
+    Ok(Step::Done(Some(deploy::start(cx, record, storage, input, kind, rendered).await?)))
+}
+
+/// If every object is applied now, the interrupted action goes on. Otherwise the operation, if there is one, has failed.
+async fn after_remediation(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    progress: &mut Progress,
+    rejected: Rejected,
+) -> Result<()> {
+    let Rejected { objects, mut applied, .. } = rejected;
+    let drift = applied.drift();
+    match applied.result() {
+        Ok(Step::Done(())) => progress.start_over(),
+        Ok(Step::Waiting(waiting)) => progress.not_ready.push(waiting),
+        Err(error) => {
+            fail::mark_failed(cx, record, &mut progress.storage, &objects, &error.not_ready()).await?;
+            progress.not_ready.extend([error.not_ready()].into_iter().chain(drift));
+        }
+    }
+    Ok(())
+}
+
+/// Brings back the chart's `crds/` before its objects are applied, as those may need them.
+async fn check_crds(cx: &ReleaseContext<'_>, record: &Record, progress: &mut Progress) {
+    if std::mem::take(&mut progress.must_check_crds) {
+        match crds::restore(cx, record).await {
+            Ok(Step::Done(false)) => {}
+            // The resources of a deleted CRD have gone with it.
+            Ok(Step::Done(true)) => progress.drift = Drift::ALL,
+            Ok(Step::Waiting(waiting)) => progress.not_ready.push(waiting),
+            Err(error) => progress.not_ready.push(error.not_ready()),
+        }
+    }
+}
+
+/// Deals with what the loop has left, and gathers what is to be reported.
+async fn conclude(
+    cx: &ReleaseContext<'_>,
+    record: &mut StoredRecord,
+    memory: &mut ReleaseMemory,
+    mut progress: Progress,
+) -> Result<Vec<NotReady>> {
+    // A patch that is still invalid after its remediation is only reported.
+    if let Some(rejected) = progress.rejected.take() {
+        after_remediation(cx, record, &mut progress, *rejected).await?;
+    }
+    // After a failed request another helm may be at work, and a repair would work against it.
+    let has_api_error = progress.not_ready.iter().any(|one| one.reason == Reason::ApiError);
+    if record.release.operation.is_some() && !record.is_disowned && !has_api_error && !progress.drift.is_none() {
+        check_crds(cx, record, &mut progress).await;
+        drift::correct_drift_meanwhile(cx, record, memory).await?;
+    }
+    if matches!(progress.desired, Desired::Ready(_)) {
+        // The end of the hook triggers the next reconcile.
+        let hook =
+            record.release.latest().and_then(|latest| latest.awaited_hook()).map(|key| format!("the hook {key}"));
+        let message = format!("the new input waits for {} to finish", hook.as_deref().unwrap_or("the operation"));
+        progress.desired = Desired::Blocked(NotReady::new(Reason::Progressing, message, Retry::Backoff));
+    }
+    memory.input.remember(cx, &progress.desired);
+    let rolled_back = record.release.rolled_back.as_ref().map(|one| NotReady::stored(&one.failure, Retry::OnChange));
+    Ok(progress.desired.not_ready().cloned().into_iter().chain(progress.not_ready).chain(rolled_back).collect())
+}

@@ -1,0 +1,355 @@
+//! The desired release: whether the input differs from the one that was last acted on, and if so, all that is needed
+//! to render it. Nothing here writes to the cluster.
+
+mod dependencies;
+mod download;
+mod source;
+mod values;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use becket_api::Reason;
+use becket_apply::{GraceTimer, NotReady, Retry, Step, Trigger, done};
+use becket_plan::json::text;
+use becket_store::{HelmRelease, InputDigests, Record, ReleaseRecord, digest};
+use data_encoding::HEXLOWER;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+pub(crate) use self::dependencies::refuse_cycle;
+use self::dependencies::wait_for_dependencies;
+use self::download::Download;
+use self::source::{ChartRequest, load_chart, read_data, refresh_period};
+use self::values::MergedValues;
+use crate::context::ReleaseContext;
+use crate::error::{Error, Result};
+use crate::helm_lock::{LockTimer, other_owner};
+use crate::loaded::LoadedChart;
+use crate::lookup::render_for_cluster;
+use crate::next_action::DesiredState;
+use crate::render::{RenderInput, is_same_output};
+use crate::spec::Spec;
+use crate::state::TargetFacts;
+use crate::storage::HelmStorage;
+
+pub(crate) enum Desired {
+    /// `is_sync` says that `becket sync` has just asked for another try.
+    Unchanged {
+        is_sync: bool,
+    },
+    Ready(Box<NewInput>),
+    /// With what to report meanwhile. A refresh of what is deployed reports nothing.
+    Fetching(Option<NotReady>),
+    Blocked(NotReady),
+}
+
+pub(crate) struct NewInput {
+    pub digests: InputDigests,
+    pub chart: Arc<LoadedChart>,
+    pub values: MergedValues,
+    pub target: TargetFacts,
+    /// The release that stands at the target, if the record knows of none there.
+    pub found: Option<HelmRelease>,
+}
+
+/// What a HelmChart remembers of its input between reconciles.
+#[derive(Default)]
+pub(crate) struct InputMemory {
+    /// A reconcile that was to read the input has not done so. The next one must, whatever its trigger.
+    is_unread: bool,
+    changed_at: Option<Instant>,
+    refreshed_at: Option<Instant>,
+    /// Why the input is not deployed yet, for the reconciles that do not read it.
+    not_ready: Option<Box<NotReady>>,
+    download: Download,
+}
+
+impl Desired {
+    pub const UNCHANGED: Self = Self::Unchanged { is_sync: false };
+
+    pub fn state(&self) -> DesiredState {
+        match self {
+            Self::Unchanged { is_sync: false } => DesiredState::Unchanged,
+            Self::Unchanged { is_sync: true } => DesiredState::Synced,
+            Self::Ready(_) => DesiredState::Ready,
+            Self::Fetching(_) => DesiredState::Fetching,
+            Self::Blocked(_) => DesiredState::Blocked,
+        }
+    }
+
+    pub fn not_ready(&self) -> Option<&NotReady> {
+        match self {
+            Self::Fetching(not_ready) => not_ready.as_ref(),
+            Self::Blocked(not_ready) => Some(not_ready),
+            Self::Unchanged { .. } | Self::Ready(_) => None,
+        }
+    }
+}
+
+impl From<NotReady> for Desired {
+    fn from(not_ready: NotReady) -> Self {
+        Self::Blocked(not_ready)
+    }
+}
+
+impl InputMemory {
+    /// Call this before anything can fail. Returns the trigger that the reconcile is to act on.
+    pub fn note_trigger(&mut self, trigger: Trigger) -> Trigger {
+        self.changed_at = (trigger == Trigger::InputChanged).then(Instant::now).or(self.changed_at);
+        self.is_unread |= trigger != Trigger::ObjectChanged;
+        if self.is_unread && trigger == Trigger::ObjectChanged { Trigger::Retry } else { trigger }
+    }
+
+    /// Notes that the input which was just read is now the record's.
+    pub fn note_deployed(&mut self) {
+        self.refreshed_at = Some(Instant::now());
+    }
+
+    /// Keeps how things stand with the input at the end of a reconcile.
+    pub fn remember(&mut self, cx: &ReleaseContext<'_>, desired: &Desired) {
+        self.is_unread = false;
+        self.not_ready = desired.not_ready().map(|one| Box::new(NotReady::stored(&cx.masked(one), one.retry)));
+        if !matches!(desired, Desired::Fetching(_)) {
+            self.stop_fetching();
+        }
+    }
+
+    pub fn stop_fetching(&mut self) {
+        self.download.cancel();
+    }
+
+    pub fn is_fetching(&self) -> bool {
+        self.download.is_running()
+    }
+
+    /// When to ask the source for a newer chart, if this HelmChart follows one.
+    pub fn next_refresh(&self, cx: &ReleaseContext<'_>) -> Option<Instant> {
+        let (period, now) = (refresh_period(cx).filter(|_| !self.is_fetching())?, Instant::now());
+        self.refreshed_at.and_then(|at| at.checked_add(period)).filter(|due| *due > now).or(now.checked_add(period))
+    }
+
+    /// A restart asks no server, so the first period counts from the first reconcile.
+    fn is_refresh_due(&mut self, cx: &ReleaseContext<'_>) -> bool {
+        let Some(period) = refresh_period(cx) else { return false };
+        source::is_local(cx.spec)
+            || (self.refreshed_at.is_none() && cx.shared.runs_once)
+            || self.refreshed_at.get_or_insert_with(Instant::now).elapsed() >= period
+    }
+}
+
+/// The timers of the waits that reading the input may meet.
+pub(crate) struct Timers<'a> {
+    pub grace: &'a mut GraceTimer,
+    pub lock: &'a mut LockTimer,
+}
+
+/// Reads the input, unless only drift has triggered the reconcile. Input that changes no output is noted in the record.
+pub(crate) async fn find(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    storage: &mut HelmStorage,
+    memory: &mut InputMemory,
+    timers: Timers<'_>,
+) -> Desired {
+    let before = memory.not_ready.as_deref().cloned();
+    if !memory.is_unread && !record.is_disowned {
+        return if memory.download.is_started() {
+            Desired::Fetching(before)
+        } else {
+            before.map_or(Desired::UNCHANGED, Desired::Blocked)
+        };
+    }
+    let was_waiting = record.is_waiting;
+    match compare(cx, record, storage, memory, timers).await.unwrap_or_else(|error| error.not_ready().into()) {
+        Desired::Fetching(fetching) => {
+            // Objects that the last render waited for stay claimed until the next render shows otherwise.
+            record.is_waiting |= was_waiting;
+            // A retry leaves the last error standing, or the status would flap with each slow attempt.
+            let standing = before.filter(|_| cx.tracker.trigger() != Trigger::InputChanged);
+            Desired::Fetching(standing.map(|one| NotReady { retry: Retry::OnChange, ..one }).or(fetching))
+        }
+        desired => desired,
+    }
+}
+
+async fn compare(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    storage: &mut HelmStorage,
+    memory: &mut InputMemory,
+    timers: Timers<'_>,
+) -> Result<Desired> {
+    let (spec, location) = (cx.spec, &cx.spec.location);
+    record.await_release(None);
+    spec.fault.clone().map_or(Ok(()), |fault| Err(Error::InvalidSpec(fault)))?;
+    // If the release is another HelmChart's, its uninstall must leave it in place, whatever holds this one up.
+    if record.release.id().as_ref() != Some(&location.id)
+        && storage.whole_history(cx, location).await?.newest().is_some()
+    {
+        record.await_release(Some(location.id.clone()));
+    }
+    refuse_cycle(cx).await?;
+    let values = read_values(cx, &record.release).await?;
+    let (known, mut digests) = (record.release.input().cloned(), request_digests(spec, &values));
+    let is_same_request = known.as_ref().is_some_and(|known| known.request == digests.request);
+    let (is_refresh, has_same_capabilities) =
+        (memory.is_refresh_due(cx), has_same_capabilities(cx, &record.release).await?);
+    let is_new_request = !is_same_request || record.is_disowned;
+    let changed_at = memory.changed_at.filter(|_| known.is_some());
+    if is_new_request {
+        done!(wait_for_dependencies(cx, timers.grace, changed_at).await?);
+    }
+    if is_same_request && !is_refresh && has_same_capabilities {
+        return Ok(Desired::UNCHANGED);
+    }
+
+    let found = done!(read_target(cx, record, storage, timers.lock).await?);
+    let request = chart_request(spec, known.as_ref(), &digests, found.as_ref(), is_refresh);
+    let Some(chart) = load_chart(cx, &mut memory.download, request).await? else {
+        return Ok(Desired::Fetching(
+            is_new_request.then(|| NotReady::new(Reason::Progressing, "fetching the chart", Retry::OnChange)),
+        ));
+    };
+    (digests.version, digests.archive) = (chart.chart.version().to_owned(), chart.archive.clone());
+    digests.content = digest(&json!([HEXLOWER.encode(&chart.chart.digest()), digests.content]));
+
+    let is_sync = known.as_ref().is_some_and(|known| known.sync != digests.sync);
+    // A sync is how a user has an input tried again that was rolled back.
+    let is_known = known.is_some_and(|known| known.content == digests.content)
+        && !(is_sync && record.release.rolled_back.is_some());
+    if is_known && (has_same_capabilities || renders_alike(cx, &mut record.release, &chart, &values).await?) {
+        if is_sync {
+            record.teardowns = Default::default();
+        }
+        return Ok(keep_revision(record, memory, digests, is_sync));
+    }
+    if !is_new_request {
+        done!(wait_for_dependencies(cx, timers.grace, changed_at).await?);
+    }
+    // Taking back the change that was rolled back needs no revision.
+    let ReleaseRecord { deployed, operation, rolled_back, .. } = &mut record.release;
+    if operation.is_none()
+        && deployed.as_ref().is_some_and(|one| one.input.content == digests.content)
+        && rolled_back.take().is_some()
+    {
+        return Ok(keep_revision(record, memory, digests, false));
+    }
+    let history = storage.whole_history(cx, location).await?;
+    let has_unknown_release = found.is_some() && history.last_deployed().is_some();
+    let target = TargetFacts { location: location.clone(), has_unknown_release, is_empty: history.newest().is_none() };
+    Ok(Desired::Ready(Box::new(NewInput { digests, chart, values, target, found })))
+}
+
+/// Notes that the latest revision stands for this input too.
+fn keep_revision(record: &mut Record, memory: &mut InputMemory, digests: InputDigests, is_sync: bool) -> Desired {
+    record.release.set_input(digests);
+    record.await_release(None);
+    memory.note_deployed();
+    Desired::Unchanged { is_sync }
+}
+
+async fn read_values(cx: &ReleaseContext<'_>, release: &ReleaseRecord) -> Result<MergedValues> {
+    let mut found = HashMap::new();
+    for (key, source) in values::sources(cx.spec) {
+        let data = read_data(cx, &key, !source.ignore_updates).await?;
+        found.extend(data.map(|data| (key, data)));
+    }
+    let values = values::merge(cx.spec, &found, cx.secrets)?;
+    if let Some(deployed) = &release.deployed {
+        values.secret.iter().for_each(|file| cx.secrets.add_counterparts(file, &deployed.rendering.config));
+    }
+    Ok(values)
+}
+
+/// The digests that need no chart. The chart's own digest is still to be added to `content`.
+fn request_digests(spec: &Spec, values: &MergedValues) -> InputDigests {
+    let (chart, crds) = (&spec.chart, spec.options.crds.unwrap_or_default());
+    let content = digest(&json!([values.digest(), spec.options.patches, crds, spec.location]));
+    let is_unversioned = chart.version.is_empty() && chart.chart_content.is_empty();
+    let source = digest(&[&chart.chart, &chart.repo, &chart.version, &chart.chart_content]);
+    InputDigests {
+        request: digest(&json!([content, source, spec.sync, is_unversioned.then_some(&spec.digest)])),
+        spec: spec.digest.clone(),
+        sync: spec.sync.clone(),
+        content,
+        source,
+        ..InputDigests::default()
+    }
+}
+
+/// A HelmChart with no `version` stays at the one that is installed, until its spec changes or it is synced.
+fn chart_request(
+    spec: &Spec,
+    known: Option<&InputDigests>,
+    input: &InputDigests,
+    found: Option<&HelmRelease>,
+    is_refresh: bool,
+) -> ChartRequest {
+    let is_sync = known.is_some_and(|known| known.sync != input.sync);
+    let name = spec.chart.chart.rsplit('/').next().unwrap_or_default();
+    let installed = match (known, found) {
+        (Some(known), _) => (known.spec == input.spec && !is_sync).then(|| known.version.clone()),
+        (None, Some(found)) => {
+            let chart: Value = found.get("chart");
+            (chart["metadata"]["name"] == name).then(|| text(&chart, "/metadata/version").to_owned())
+        }
+        (None, None) => None,
+    };
+    let (asked, has_tag) = (&spec.chart.version, name.contains(':'));
+    let version = installed.filter(|_| asked.is_empty() && !has_tag).unwrap_or_else(|| asked.clone());
+    let same_source = known.filter(|known| known.source == input.source && !is_sync && !is_refresh);
+    let max_age = is_sync.then_some(Duration::ZERO);
+    ChartRequest { version, max_age, fallback: same_source.map(|known| known.archive.clone()) }
+}
+
+/// If the release is to be at a location where the record has none: checks that it is free, and reads what is there.
+async fn read_target(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    storage: &mut HelmStorage,
+    lock: &mut LockTimer,
+) -> Result<Step<Option<HelmRelease>>> {
+    let location = &cx.spec.location;
+    if record.release.latest().is_some_and(|latest| latest.location == *location) {
+        return Ok(Step::Done(None));
+    }
+    let history = storage.whole_history(cx, location).await?;
+    if let Some(owner) = other_owner(cx, history).await? {
+        record.await_release(Some(location.id.clone()));
+        return Err(Error::ReleaseConflict { release: location.id.clone(), owner });
+    }
+    done!(lock.wait_for_helm(cx.spec, history));
+    Ok(Step::Done(match history.current() {
+        Some(number) => storage.read(cx, location, number).await?,
+        None => None,
+    }))
+}
+
+/// Whether the cluster still gives the answers that the latest revision was rendered with.
+async fn has_same_capabilities(cx: &ReleaseContext<'_>, release: &ReleaseRecord) -> Result<bool> {
+    let latest = release.latest().filter(|_| release.rolled_back.is_none());
+    match latest.map(|latest| &latest.capabilities_used).filter(|used| !used.is_empty()) {
+        Some(used) => Ok(used.matches(&*cx.discovery.current().await?)),
+        None => Ok(true),
+    }
+}
+
+/// Whether the cluster's new answers change no output. Most charts ask for its version, and few care about a patch.
+async fn renders_alike(
+    cx: &ReleaseContext<'_>,
+    release: &mut ReleaseRecord,
+    chart: &Arc<LoadedChart>,
+    values: &MergedValues,
+) -> Result<bool> {
+    let Some(latest) = release.latest_mut() else { return Ok(false) };
+    let input = || RenderInput::new(cx.spec, &values.all, latest.rendering.as_revision, latest.rendering.as_upgrade);
+    let (first, second) =
+        (render_for_cluster(cx, chart, input()).await?, render_for_cluster(cx, chart, input()).await?);
+    let is_alike = is_same_output(&latest.rendering, &first.rendering, &second.rendering);
+    if is_alike {
+        latest.capabilities_used = second.capabilities_used;
+    }
+    Ok(is_alike)
+}

@@ -1,0 +1,39 @@
+//! The states of a Helm release, and the actions that lead from one to the next.
+//!
+//! ```text
+//! spec, desired ─┐
+//!                ├─▶ state::classify ─▶ next_action ─▶ actions::* ─┐
+//! record, history┘         ▲                                       │
+//!                          └───────────────────────────────────────┘
+//! ```
+//!
+//! Start reading at `state.rs` and `next_action.rs`, which are pure, and then `converge.rs`, which is the loop. This
+//! crate writes no status and knows no queue: [`reconcile`] returns a report.
+
+mod actions;
+mod context;
+mod converge;
+mod crds;
+mod desired;
+mod error;
+mod helm_lock;
+mod hooks;
+mod inspect;
+mod loaded;
+mod lookup;
+mod management;
+mod memory;
+mod next_action;
+mod objects;
+mod observe;
+mod reconcile;
+mod render;
+mod spec;
+mod state;
+mod storage;
+
+pub use context::{Settings, Shared};
+pub use error::Error;
+pub use inspect::{StoredRelease, inspect, is_suspended_by_spec, stored_release};
+pub use memory::ReleaseMemory;
+pub use reconcile::reconcile;

@@ -1,0 +1,69 @@
+//! Rendering against the live cluster: its capabilities, and the template function `lookup`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use becket_apply::{Context, compute};
+use becket_chart::Lookup;
+use becket_cluster::{Discovery, ImpersonatingClient};
+use becket_plan::json::{self, items};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::runtime::Handle;
+
+use crate::error::Result;
+use crate::loaded::LoadedChart;
+use crate::render::{Output, RenderInput, render};
+
+const MOST_LOOKUPS: usize = 1000;
+
+/// By API version, kind, namespace and name.
+type Answers = Arc<Mutex<HashMap<[String; 4], Value>>>;
+
+pub(crate) async fn render_for_cluster(
+    cx: &Context<'_>,
+    chart: &Arc<LoadedChart>,
+    input: RenderInput,
+) -> Result<Output> {
+    let (loaded, discovery, answers) = (chart.clone(), cx.discovery.current().await?, Answers::default());
+    let lookup = lookup(cx.client.clone(), discovery.clone(), answers.clone());
+    let output = compute(move || render(&loaded.chart, &input, &discovery, Some(lookup))).await?;
+    // An error may quote a Secret that the chart looked up.
+    for (_, answer) in answers.lock().iter().filter(|([_, kind, ..], _)| kind == "Secret") {
+        items(answer, "/items").iter().chain([answer]).for_each(|secret| cx.secrets.add_secret(secret));
+    }
+    output
+}
+
+fn lookup(client: ImpersonatingClient, discovery: Arc<Discovery>, answers: Answers) -> Lookup {
+    let runtime = Handle::current();
+    Box::new(move |api_version, kind, namespace, name| {
+        let (mut answers, question) = (answers.lock(), [api_version, kind, namespace, name].map(String::from));
+        if let Some(answer) = answers.get(&question) {
+            return Ok(answer.clone());
+        }
+        if answers.len() >= MOST_LOOKUPS {
+            return Err(format!("a chart may make at most {MOST_LOOKUPS} different lookups"));
+        }
+        let served = match discovery.exact(api_version, kind) {
+            Ok(served) => served,
+            // Helm fails only if the whole API version is unknown.
+            Err(_) if discovery.api_versions().contains(api_version) => return Ok(Value::Null),
+            Err(error) => return Err(error.to_string()),
+        };
+        let answer = match name {
+            "" => runtime.block_on(client.get_list(served, namespace)),
+            name => runtime.block_on(client.get(served, &served.key(namespace, name))),
+        };
+        let mut answer = answer.map_err(|error| error.to_string())?.unwrap_or_default();
+        // The server leaves these out of a list's items, and Helm's client fills them in.
+        for item in
+            answer.get_mut("items").filter(|_| name.is_empty()).and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            json::set(item, &[], "apiVersion", api_version);
+            json::set(item, &[], "kind", kind);
+        }
+        answers.insert(question, answer.clone());
+        Ok(answer)
+    })
+}

@@ -1,0 +1,71 @@
+//! Reading the end of Helm's history, to learn what others have done to the release.
+
+use becket_apply::{NotReady, Role, observe_wanted};
+use becket_plan::json::is_terminating;
+use becket_plan::{Inventory, Observed, kinds};
+use becket_store::status::DEPLOYED;
+use becket_store::{HistoryEntry, Record, Revision};
+use serde_json::Value;
+
+use crate::context::ReleaseContext;
+use crate::error::{Error, Result};
+use crate::helm_lock::{LockTimer, other_owner};
+use crate::objects;
+use crate::state::HistoryFacts;
+use crate::storage::{HelmStorage, same_values};
+
+/// The facts, and if another HelmChart or a helm has the release, what to report.
+pub(crate) async fn read_history(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    storage: &mut HelmStorage,
+    lock_timer: &mut LockTimer,
+) -> Result<(HistoryFacts, Option<NotReady>)> {
+    let Some(latest) = record.release.latest().cloned() else { return Ok(Default::default()) };
+    let (key, history) = (latest.location.key(latest.number), storage.history(cx, &latest.location));
+    cx.tracker.track(Role::Object, &key);
+    history.read_end(latest.number).await?;
+    cx.tracker.observed(Role::Object, &key, history.get(latest.number).map(|entry| &entry.metadata));
+    let mut facts = HistoryFacts { newest: history.newest().cloned(), ..HistoryFacts::default() };
+    if let Some(owner) = other_owner(cx, history).await? {
+        let release = latest.location.id;
+        record.await_release(Some(release.clone()));
+        return Ok((
+            HistoryFacts { has_other_owner: true, ..facts },
+            Some(Error::ReleaseConflict { release, owner }.not_ready()),
+        ));
+    }
+    if let Some(locked) = lock_timer.wait_for_helm(cx.spec, history).waiting() {
+        return Ok((HistoryFacts { is_locked: true, ..facts }, Some(locked)));
+    }
+    if record.release.operation.is_none() {
+        facts.is_damaged = !is_intact(cx, storage, &latest).await?;
+        facts.is_uninstalled =
+            facts.newest.is_none() && !record.is_disowned && are_gone(cx, &record.inventory, &latest).await?;
+    }
+    Ok((facts, None))
+}
+
+/// Whether the history has the deployed revision as the record has it.
+async fn is_intact(cx: &ReleaseContext<'_>, storage: &mut HelmStorage, deployed: &Revision) -> Result<bool> {
+    let Revision { location, number, rendering, .. } = deployed;
+    let is_labelled = |entry: &HistoryEntry| {
+        entry.is_written_by(&cx.identity.id)
+            && [entry.status(), entry.label("owner"), entry.label("name")] == [DEPLOYED, "helm", &location.id.name]
+    };
+    Ok(storage.history(cx, location).get(*number).is_some_and(is_labelled)
+        && storage.read(cx, location, *number).await?.is_some_and(|release| {
+            release.get::<String>("manifest") == rendering.manifest
+                && release.get::<Value>("info")["status"] == DEPLOYED
+                && same_values(&release.get("config"), &rendering.config)
+        }))
+}
+
+/// Whether most of what an uninstall would delete is gone. That tells `helm uninstall` from a deleted Secret.
+async fn are_gone(cx: &ReleaseContext<'_>, inventory: &Inventory, deployed: &Revision) -> Result<bool> {
+    let objects = objects::of_revision(cx, inventory, deployed).await?;
+    let deletable: Vec<_> = objects.iter().filter(|object| !object.is_kept() && !kinds::is_crd(&object.key)).collect();
+    let live = observe_wanted(cx, inventory, &deletable).await?.live;
+    let is_gone = |observed: &&Observed| observed.object.as_ref().is_none_or(is_terminating);
+    Ok(live.values().filter(is_gone).count() * 2 > live.len())
+}

@@ -1,0 +1,143 @@
+//! One reconcile of one HelmChart.
+
+use becket_api::{HelmChart, HelmChartConfig, Reason};
+use becket_apply::{Context, NotReady, Outcome, Report, Retry, Role, done, inputs, record};
+use becket_cluster::MetadataExt;
+use becket_plan::{DriftPolicy, ObjectKey};
+use becket_store::{Record, StoredRecord};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use tokio::time::Instant;
+
+use crate::actions::uninstall::{finalize, remember_config_policy};
+use crate::context::{ReleaseContext, Shared};
+use crate::converge::converge;
+use crate::error::{Error, Result};
+use crate::management;
+use crate::memory::ReleaseMemory;
+use crate::next_action::{Action, DesiredState, Policy, next_action};
+use crate::spec::Spec;
+use crate::state::{ReleaseState, ResourceFacts, classify_resource};
+
+pub async fn reconcile(
+    cx: &Context<'_>,
+    shared: &Shared,
+    memory: &mut ReleaseMemory,
+    chart: HelmChart,
+    has_own_crds: bool,
+) -> Report {
+    memory.input.note_trigger(cx.tracker.trigger());
+    memory.grace.begin_reconcile(cx.tracker.trigger());
+    memory.hook.is_awaited = false;
+    let report =
+        dispatch(cx, shared, memory, chart, has_own_crds).await.unwrap_or_else(|error| error.not_ready().into());
+    Report { awaits_hook: memory.hook.is_awaited, is_fetching: memory.input.is_fetching(), ..report }
+}
+
+async fn dispatch(
+    cx: &Context<'_>,
+    shared: &Shared,
+    memory: &mut ReleaseMemory,
+    mut chart: HelmChart,
+    has_own_crds: bool,
+) -> Result<Report> {
+    let is_managed = management::is_managed(&chart.metadata, shared.settings.take_over, has_own_crds);
+    // This also watches the config, so that creating or editing it triggers a reconcile.
+    let config = if is_managed { inputs::read::<HelmChartConfig>(cx, &cx.owner.name).await? } else { None };
+    let spec = Spec::read(&chart, config.as_ref(), has_own_crds);
+    if let Some(spec) = spec.as_ref().ok().filter(|_| is_managed) {
+        cx.tracker.track_dependencies(spec.dependencies());
+        cx.tracker.track_health(spec.waits());
+    }
+    let metadata = &mut chart.metadata;
+    let is_suspended = inputs::is_suspended(metadata) || spec.as_ref().is_ok_and(Spec::is_suspended);
+    let facts = ResourceFacts {
+        is_managed,
+        is_deleting: metadata.is_terminating(),
+        is_suspended,
+        has_valid_spec: spec.is_ok(),
+    };
+    let Some(state) = classify_resource(facts) else {
+        return Box::pin(reconcile_release(cx, shared, memory, metadata, &spec.map_err(Error::InvalidSpec)?)).await;
+    };
+    let (trigger, spec) = (cx.tracker.trigger(), spec.as_ref().map_err(String::as_str));
+    let action = next_action(state, DesiredState::Unchanged, Policy::default(), trigger);
+    tracing::debug!(?trigger, ?state, ?action, "reconciling");
+    memory.input.stop_fetching();
+    let outcome = match action {
+        Action::HandBack => management::hand_back(cx, metadata).await?,
+        Action::Uninstall => {
+            let spec = if is_suspended { Err("the HelmChart was suspended") } else { spec };
+            Box::pin(finalize(cx, shared, memory, metadata, spec)).await?
+        }
+        _ => {
+            record::untrack_objects(cx);
+            let fault = spec.err().filter(|_| state == ReleaseState::InvalidSpec);
+            fault
+                .map_or_else(NotReady::suspended, |fault| NotReady::new(Reason::InvalidSpec, fault, Retry::OnChange))
+                .into()
+        }
+    };
+    Ok(outcome.into())
+}
+
+/// For a HelmChart that is in force.
+async fn reconcile_release(
+    cx: &Context<'_>,
+    shared: &Shared,
+    memory: &mut ReleaseMemory,
+    metadata: &mut ObjectMeta,
+    spec: &Spec,
+) -> Result<Report> {
+    if !done!(management::claim(cx, metadata, spec.timeout).await?) {
+        return Ok(Outcome::Superseded.into());
+    }
+    let mut record = StoredRecord::open(cx.admin, cx.owner).await?;
+    let mut cx = ReleaseContext::new(cx, spec, shared, &record.release);
+    cx.apply.rules.drift =
+        DriftPolicy::new(spec.options.drift.clone().unwrap_or_default()).map_err(Error::InvalidSpec)?;
+    let cx = &cx.with_service_account().await?;
+    remember_config_policy(spec, &mut record);
+
+    // Reading the config or the account may have shown a change that the watch has not.
+    let trigger = memory.input.note_trigger(cx.tracker.trigger());
+    let mut not_ready =
+        converge(cx, &mut record, memory, trigger).await.unwrap_or_else(|error| vec![error.not_ready()]);
+    // A HelmChart that could not be started on has nothing to remember.
+    if record.exists() || record.is_waiting || record.release.latest().is_some() {
+        not_ready.extend(record::save(cx, &mut record).await.err().map(|error| error.not_ready()));
+    }
+    track_inputs(cx, &record);
+
+    let (deployed, requeue_at) = (record.release.deployed.as_ref(), memory.input.next_refresh(cx));
+    let outcome = match NotReady::join(not_ready) {
+        Some(not_ready) => no_later_than(not_ready, requeue_at).into(),
+        None => Outcome::Ready {
+            message: format!("{} is deployed and in sync", deployed.ok_or_else(Error::internal)?),
+            requeue_at,
+        },
+    };
+    Ok(Report {
+        resources: Some(record::resources(&record)),
+        revision: deployed.map(|one| one.number),
+        ..outcome.into()
+    })
+}
+
+/// Watches what the spec and the latest revision depend on, and nothing that they no longer do.
+fn track_inputs(cx: &ReleaseContext<'_>, record: &Record) {
+    let (latest, inputs) = (record.release.latest(), cx.spec.inputs());
+    cx.tracker.track_capabilities(latest.map(|revision| &revision.capabilities_used).filter(|used| !used.is_empty()));
+    cx.tracker.retain(Role::Input, &|key: &ObjectKey| {
+        inputs.contains(key) || latest.is_some_and(|one| one.rendering.ships(key))
+    });
+}
+
+/// A newer chart may be the change that is waited for, so the wait ends at the next refresh.
+fn no_later_than(not_ready: NotReady, refresh_at: Option<Instant>) -> NotReady {
+    let retry = match (not_ready.retry, refresh_at.map(|at| at.saturating_duration_since(Instant::now()))) {
+        (Retry::OnChange, Some(left)) => Retry::After(left),
+        (Retry::After(delay), Some(left)) => Retry::After(delay.min(left)),
+        (retry, _) => retry,
+    };
+    NotReady { retry, ..not_ready }
+}

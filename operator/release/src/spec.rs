@@ -1,0 +1,197 @@
+//! A HelmChart and its HelmChartConfig, read as one. Everything here is pure.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use becket_api::names::{OPTIONS, SYNC};
+use becket_api::{
+    HelmChart, HelmChartConfig, HelmChartConfigSpec, HelmChartSpec, Options, decode_fields, parse_duration,
+};
+use becket_cluster::{Kind, MetadataExt};
+use becket_plan::{ObjectKey, Owner, ReleaseId, json};
+use becket_store::{StorageLocation, digest, is_dns_label, is_release_name};
+use becket_yaml::{Duplicates, read_documents};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde_json::json;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+pub(crate) struct Spec {
+    pub owner: Owner,
+    pub chart: HelmChartSpec,
+    pub config: Option<HelmChartConfigSpec>,
+    /// Those of both resources and their annotations.
+    pub options: Options,
+    pub location: StorageLocation,
+    pub timeout: Duration,
+    /// Why this input cannot be installed, although what is installed can still be repaired.
+    pub fault: Option<String>,
+    /// The value of the sync annotation.
+    pub sync: String,
+    pub digest: String,
+    /// Whether the HelmChart CRD is becket's rather than k3s's.
+    pub has_own_crds: bool,
+}
+
+impl Spec {
+    /// The error names the field that cannot be decoded.
+    pub fn read(resource: &HelmChart, config: Option<&HelmChartConfig>, has_own_crds: bool) -> Result<Self, String> {
+        let owner = Owner::chart(resource.metadata.namespace(), resource.metadata.name());
+        let mut chart = resource.spec()?;
+        chart.options = chart.options.overridden_by(annotated_options(&resource.metadata)?);
+        let layer = config.map(|config| read_config(config, has_own_crds)).transpose();
+        let layer = layer.map_err(|cause| format!("the HelmChartConfig's {cause}"))?;
+        let options =
+            chart.options.clone().overridden_by(layer.as_ref().map(|layer| layer.options.clone()).unwrap_or_default());
+
+        let or = |given: &str, default: &str| if given.is_empty() { default } else { given }.to_owned();
+        let id = ReleaseId {
+            namespace: or(&chart.target_namespace, &owner.namespace),
+            name: or(options.release_name.as_deref().unwrap_or_default(), &owner.name),
+        };
+        let timeout = Some(&chart.timeout).filter(|text| !text.is_empty()).map(|text| parse_duration(text)).transpose();
+        let fault = timeout.as_ref().err().map(|cause| format!("timeout: {cause}")).or_else(|| fault_in(&chart, &id));
+        // A changed spec moves a HelmChart with no `version` to the newest chart. Suspending and resuming must not.
+        let mut specs = json!([resource.raw_spec, config.map(|config| &config.raw_spec)]);
+        ["/0/suspend", "/1/suspend"].into_iter().for_each(|pointer| drop(json::remove(&mut specs, pointer)));
+        Ok(Self {
+            location: StorageLocation { id, driver: chart.driver },
+            timeout: timeout.ok().flatten().filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
+            sync: resource.metadata.annotation(SYNC).unwrap_or_default().to_owned(),
+            digest: digest(&specs),
+            config: layer,
+            fault,
+            owner,
+            chart,
+            options,
+            has_own_crds,
+        })
+    }
+
+    pub fn waits(&self) -> bool {
+        self.options.wait == Some(true)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.options.suspend == Some(true)
+    }
+
+    pub fn timeout_seconds(&self) -> i64 {
+        i64::try_from(self.timeout.as_millis().div_ceil(1000)).unwrap_or(i64::MAX)
+    }
+
+    pub fn has_usable_helm_version(&self) -> bool {
+        is_usable_helm_version(&self.chart)
+    }
+
+    pub fn account(&self) -> Option<ObjectKey> {
+        let name = self.options.service_account_name.as_deref().filter(|name| !name.is_empty())?;
+        Some(Kind::of::<ServiceAccount>().key(&self.owner.namespace, name))
+    }
+
+    pub fn dependencies(&self) -> Vec<Owner> {
+        let all = self.options.depends_on.iter().flatten();
+        all.map(|one| {
+            Owner::chart(if one.namespace.is_empty() { &self.owner.namespace } else { &one.namespace }, &one.name)
+        })
+        .collect()
+    }
+
+    /// The objects whose change must trigger a reconcile.
+    pub fn inputs(&self) -> HashSet<ObjectKey> {
+        let Owner { namespace, name, .. } = &self.owner;
+        let layers = [&self.chart.values].into_iter().chain(self.config.as_ref().map(|config| &config.values));
+        let secrets = layers.flat_map(|layer| &layer.values_secrets).map(|source| (Kind::of::<Secret>(), source));
+        let maps = self.options.values_config_maps.iter().map(|source| (Kind::of::<ConfigMap>(), source));
+        let watched = secrets.chain(maps).filter(|(_, source)| !source.ignore_updates);
+        let values = watched.map(|(kind, source)| kind.key(namespace, &source.name));
+        let resources = [self.owner.key(), Kind::of::<HelmChartConfig>().key(namespace, name)];
+        values.chain(resources).chain(self.account()).collect()
+    }
+}
+
+fn is_usable_helm_version(chart: &HelmChartSpec) -> bool {
+    matches!(chart.helm_version.as_str(), "" | "v3")
+}
+
+fn fault_in(chart: &HelmChartSpec, id: &ReleaseId) -> Option<String> {
+    if !is_usable_helm_version(chart) {
+        Some(format!("helmVersion: {:?} is not supported; leave it out", chart.helm_version))
+    } else if chart.chart.is_empty() && chart.chart_content.is_empty() {
+        Some("neither chart nor chartContent is set".into())
+    } else if !is_release_name(&id.name) {
+        let rule = "at most 53 small letters, digits, dashes and dots";
+        Some(format!("{:?} cannot be a release's name; set releaseName to {rule}", id.name))
+    } else if id.namespace.len() > 63 || !is_dns_label(&id.namespace) {
+        Some(format!("targetNamespace: {:?} cannot be a namespace's name", id.namespace))
+    } else {
+        None
+    }
+}
+
+fn read_config(config: &HelmChartConfig, has_own_crds: bool) -> Result<HelmChartConfigSpec, String> {
+    let mut layer = config.spec()?;
+    // k3s's CRD fills this in as a default, and it would override the HelmChart's own policy.
+    if !has_own_crds && config.raw_spec["failurePolicy"] == "reinstall" {
+        layer.options.failure_policy = None;
+    }
+    layer.options = layer.options.overridden_by(annotated_options(&config.metadata)?);
+    Ok(layer)
+}
+
+fn annotated_options(metadata: &ObjectMeta) -> Result<Options, String> {
+    let read = |text| {
+        let mut documents = read_documents(text, Duplicates::Refuse).map_err(|error| error.to_string())?;
+        let fields = match (documents.pop(), documents.is_empty()) {
+            (None, _) => return Ok(Options::default()),
+            (Some(document), true) if document.value.is_object() => document.value,
+            _ => return Err("must be one map of fields".to_owned()),
+        };
+        let mut names = fields.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+        match names.find(|name| !Options::FIELDS.contains(name)) {
+            Some(unknown) => Err(format!("{unknown:?} is not one of {}", Options::FIELDS.join(", "))),
+            None => decode_fields(&fields),
+        }
+    };
+    read(metadata.annotation(OPTIONS).unwrap_or_default()).map_err(|cause| format!("annotation {OPTIONS}: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use becket_api::FailurePolicy;
+    use serde::de::DeserializeOwned;
+    use serde_json::Value;
+
+    use super::*;
+
+    fn resource<K: DeserializeOwned>(spec: Value, options: &str) -> K {
+        let metadata = json!({"name": "web", "namespace": "apps", "annotations": {OPTIONS: options}});
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+    }
+
+    #[test]
+    fn a_faulty_field_is_named() {
+        for (spec, options, expected) in [
+            (json!({"chart": "c", "wait": "yes"}), "", "spec.wait: invalid type"),
+            (json!({"chart": "c"}), "wiat: true", "\"wiat\" is not one of"),
+            (json!({"chart": "c"}), "drift: {mode: loud}", "drift: unknown variant `loud`"),
+            (json!({"chart": "c"}), "- wait", "must be one map"),
+            (json!({"chart": "c", "timeout": "soon"}), "", "timeout: \"soon\""),
+            (json!({"chart": "c", "releaseName": "a,b=c"}), "", "cannot be a release's name"),
+            (json!({"chart": "c", "targetNamespace": "a/b"}), "", "targetNamespace"),
+            (json!({}), "", "neither chart nor chartContent"),
+        ] {
+            let fault = Spec::read(&resource(spec, options), None, true).map_or_else(Some, |spec| spec.fault);
+            assert!(fault.as_ref().is_some_and(|fault| fault.contains(expected)), "{expected}: {fault:?}");
+        }
+    }
+
+    #[test]
+    fn the_default_of_k3s_does_not_cancel_abort() {
+        let chart = resource(json!({"chart": "c", "failurePolicy": "abort"}), "");
+        let config = resource(json!({"failurePolicy": "reinstall"}), "");
+        let policy = |has_own_crds| Spec::read(&chart, Some(&config), has_own_crds).unwrap().options.failure_policy;
+        assert_eq!([policy(false), policy(true)], [Some(FailurePolicy::Abort), Some(FailurePolicy::Reinstall)]);
+    }
+}

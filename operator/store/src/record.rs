@@ -1,0 +1,150 @@
+//! What becket keeps about one owner.
+//!
+//! This is a stored format. A field may be added with a default; any other change needs a new `FORMAT` and a migration.
+//! Where a field has `rename`, that is its stored name.
+
+use becket_api::DeletionPolicy;
+use becket_plan::{Carried, Inventory, ObjectKey, Owner, ReleaseId};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::ReleaseRecord;
+
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    pub(crate) format: u32,
+    pub owner: Option<Owner>,
+    pub inventory: Inventory,
+    /// The owner has stopped looking after its objects, so other owners may take them.
+    #[serde(rename = "released")]
+    pub is_disowned: bool,
+    /// The owner wants objects or a release that another owner may still have.
+    #[serde(rename = "waiting")]
+    pub is_waiting: bool,
+    /// The release that the owner is to take over from another owner.
+    pub awaited_release: Option<ReleaseId>,
+    #[serde(rename = "doomed")]
+    pub pending_deletes: Vec<PendingDelete>,
+    pub orphanings: Vec<Orphaning>,
+    pub teardowns: Teardowns,
+    /// Only for an Addon.
+    pub file: Option<FileRecord>,
+    /// Only for a HelmChart.
+    pub release: ReleaseRecord,
+    pub config_policy: Option<ConfigPolicy>,
+}
+
+/// An object that is being deleted in order to be created again.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingDelete {
+    pub key: ObjectKey,
+    pub api_version: String,
+    pub uid: String,
+    /// The addresses and the scale that the new object is to get.
+    pub carried: Carried,
+    /// Set if a cascade would take data along. The object is then deleted without one, and these after it.
+    pub dependents: Option<Vec<Dependent>>,
+    /// The manifest has changed since the dry runs, so the object is not to be deleted if it is still there.
+    #[serde(rename = "isReprieved")]
+    pub is_cancelled: bool,
+    /// The delete was made or called off. The entry stays until `carried` has been used.
+    #[serde(rename = "settled")]
+    pub is_done: bool,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Dependent {
+    pub key: ObjectKey,
+    pub uid: String,
+}
+
+/// An object that a prune deletes without a cascade, as that would take data along.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Orphaning {
+    pub key: ObjectKey,
+    pub api_version: String,
+    pub uid: String,
+    /// Its pods and the like, which becket then deletes itself.
+    pub dependents: Vec<Dependent>,
+}
+
+/// How often objects were deleted and created again for the current input, so that this can back off.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Teardowns {
+    pub count: u32,
+    pub last_at: i64,
+}
+
+/// A manifest file as it was last read.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FileRecord {
+    pub source: String,
+    pub checksum: String,
+    pub objects: Vec<Value>,
+    pub problems: Vec<String>,
+    /// The objects of the file's earlier content, until this content has been applied in full.
+    pub previous: Vec<Value>,
+}
+
+/// The HelmChartConfig's `deletionPolicy`. It is kept because a config is often deleted just before its HelmChart.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigPolicy {
+    pub policy: DeletionPolicy,
+    pub gone_at: Option<i64>,
+}
+
+impl Record {
+    pub fn wants(&self, key: &ObjectKey) -> bool {
+        !self.is_disowned && self.inventory.wants(key)
+    }
+
+    /// Waits for this release and no objects, or with `None` for nothing.
+    pub fn await_release(&mut self, release: Option<ReleaseId>) {
+        (self.is_waiting, self.awaited_release) = (release.is_some(), release);
+    }
+
+    /// Lets other owners take the objects.
+    pub fn disown(&mut self) {
+        (self.is_disowned, self.is_waiting) = (true, false);
+    }
+
+    /// Calls off the deletes that have not been made. For a new manifest, which no dry run has tried.
+    pub fn cancel_deletes(&mut self) {
+        self.pending_deletes.iter_mut().for_each(|pending| pending.is_cancelled = true);
+        self.teardowns = Teardowns::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_within(stored: &Value, read: &Value, path: &str) {
+        match stored {
+            Value::Object(fields) => {
+                fields.iter().for_each(|(name, field)| assert_within(field, &read[name], &format!("{path}.{name}")));
+            }
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(index, item)| assert_within(item, &read[index], path))
+            }
+            _ => assert_eq!(stored, read, "{path}"),
+        }
+    }
+
+    /// The sample has every field of its format, and may never change.
+    #[test]
+    fn a_record_of_the_first_format_opens_whole() {
+        let text = include_str!("record/format-1.json");
+        let record: Record = serde_json::from_str(text).unwrap();
+        assert_within(&serde_json::from_str(text).unwrap(), &serde_json::to_value(record).unwrap(), "");
+    }
+}

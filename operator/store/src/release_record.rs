@@ -1,0 +1,268 @@
+//! The part of the record that is about a Helm release. This is a stored format, under the rules in `record.rs`.
+
+use std::fmt;
+use std::sync::Arc;
+
+use becket_api::Reason;
+use becket_chart::Hook;
+use becket_plan::json::text;
+use becket_plan::{ObjectKey, ReleaseId, kinds};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::clock::timestamp;
+use crate::{CapabilitiesUsed, StorageLocation};
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ReleaseRecord {
+    pub deployed: Option<Revision>,
+    /// Under way, or failed and to be tried again.
+    pub operation: Option<Operation>,
+    #[serde(rename = "rejected")]
+    pub rolled_back: Option<RolledBack>,
+    /// Where the release was before it was renamed. Those histories are purged once it is deployed in the new place.
+    #[serde(rename = "former")]
+    pub former_locations: Vec<StorageLocation>,
+    /// The events of an uninstall whose hooks have run, or are to be skipped.
+    #[serde(rename = "settledEvents")]
+    pub finished_hook_events: Vec<String>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    #[serde(rename = "place")]
+    pub location: StorageLocation,
+    pub number: u32,
+    pub input: InputDigests,
+    #[serde(rename = "assumptions")]
+    pub capabilities_used: CapabilitiesUsed,
+    pub rendering: Arc<Rendering>,
+    pub first_deployed: String,
+    pub last_deployed: String,
+    pub description: String,
+    #[serde(rename = "runs")]
+    pub hook_runs: Vec<HookRun>,
+}
+
+/// What a revision was made from.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InputDigests {
+    /// Of all that is known without fetching the chart. While it stays the same, only a refresh fetches.
+    pub request: String,
+    /// Of all that decides the output. A new one means a new revision.
+    pub content: String,
+    /// Of the spec. While it stays the same, a HelmChart that names no version stays at `version`.
+    pub spec: String,
+    /// Of the fields that name the chart.
+    pub source: String,
+    /// The chart's version.
+    pub version: String,
+    /// The archive's digest, under which the cache has it.
+    pub archive: String,
+    /// The value of the sync annotation.
+    pub sync: String,
+}
+
+/// What a chart gave for one input. The revisions that restore or reinstall it share this.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rendering {
+    pub manifest: String,
+    pub hooks: Vec<Hook>,
+    pub notes: String,
+    /// The user's values, merged.
+    pub config: Value,
+    /// The parts of `config` that came from Secrets, so that a reconcile that does not read those can mask them.
+    pub secret_values: Vec<Value>,
+    /// The chart's `Chart.yaml`.
+    pub metadata: Value,
+    /// The files under `crds/`, unless they are skipped.
+    pub crds: Vec<String>,
+    pub crd_names: Vec<String>,
+    pub upgrades_crds: bool,
+    /// What the templates saw as `.Release.Revision` and `.Release.IsUpgrade`.
+    pub as_revision: u32,
+    pub as_upgrade: bool,
+}
+
+/// One run of one hook.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HookRun {
+    /// The hook's index in the rendering.
+    pub hook: usize,
+    pub event: String,
+    pub phase: HookPhase,
+    pub started_at: i64,
+    pub completed_at: Option<i64>,
+    /// The Job or Pod that must finish.
+    pub awaited: Option<ObjectKey>,
+    /// The hook's object existed and held data, so it was left as it was.
+    pub is_skipped: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+pub enum HookPhase {
+    Running,
+    Succeeded,
+    Failed,
+}
+
+/// A revision on its way to being deployed.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    pub kind: OperationKind,
+    pub revision: Revision,
+    #[serde(rename = "stage")]
+    pub phase: Phase,
+    /// The operation takes on objects that were running under another release.
+    pub inherits: bool,
+    /// Objects as an abandoned revision or another helm left them. They show which fields this revision drops.
+    #[serde(rename = "interim")]
+    pub last_applied: Arc<Vec<Value>>,
+    /// When the wait for health began.
+    pub waiting_since: Option<i64>,
+    /// Why the last attempt failed.
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum OperationKind {
+    Install,
+    Upgrade,
+    /// Back to the deployed revision, after a failed upgrade.
+    Rollback,
+    /// Back to the deployed revision, after helm was run by hand. It runs no hooks.
+    Restore,
+    /// An install over what an uninstall has left, or is to leave.
+    Reinstall,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Phase {
+    /// Taking Helm's lock and running the pre hooks. No object is touched yet, so the deployed revision is repaired.
+    #[serde(rename = "Before")]
+    PreHooks,
+    /// Applying, pruning and waiting for health.
+    Applying,
+    /// Running the post hooks and tests, and marking the revision deployed.
+    #[serde(rename = "After")]
+    PostHooks,
+}
+
+/// The message is masked, as it is shown again as it stands.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Failure {
+    pub reason: Reason,
+    pub message: String,
+}
+
+/// An input whose upgrade was rolled back, and which is therefore not tried again.
+#[derive(Deserialize, Serialize)]
+pub struct RolledBack {
+    pub input: InputDigests,
+    #[serde(rename = "setback")]
+    pub failure: Failure,
+}
+
+impl ReleaseRecord {
+    /// The operation's revision, or else the deployed one.
+    pub fn latest(&self) -> Option<&Revision> {
+        self.operation.as_ref().map(|operation| &operation.revision).or(self.deployed.as_ref())
+    }
+
+    pub fn latest_mut(&mut self) -> Option<&mut Revision> {
+        self.operation.as_mut().map(|operation| &mut operation.revision).or(self.deployed.as_mut())
+    }
+
+    /// The deployed revision, unless it is that of a release under another name.
+    pub fn deployed_at(&self, location: &StorageLocation) -> Option<&Revision> {
+        self.deployed.as_ref().filter(|deployed| deployed.location == *location)
+    }
+
+    /// The input that was last acted on.
+    pub fn input(&self) -> Option<&InputDigests> {
+        self.rolled_back.as_ref().map(|rolled_back| &rolled_back.input).or(self.latest().map(|latest| &latest.input))
+    }
+
+    pub fn set_input(&mut self, input: InputDigests) {
+        if let Some(rolled_back) = &mut self.rolled_back {
+            rolled_back.input = input;
+        } else if let Some(latest) = self.latest_mut() {
+            latest.input = input;
+        }
+    }
+
+    /// The key of the latest revision in Helm's history.
+    pub fn storage_key(&self) -> Option<ObjectKey> {
+        self.latest().map(|revision| revision.location.key(revision.number))
+    }
+
+    pub fn id(&self) -> Option<ReleaseId> {
+        self.latest().map(|revision| revision.location.id.clone())
+    }
+}
+
+impl Operation {
+    pub fn new(kind: OperationKind, revision: Revision) -> Self {
+        Self {
+            kind,
+            revision,
+            phase: Phase::PreHooks,
+            inherits: false,
+            last_applied: Arc::default(),
+            waiting_since: None,
+            failure: None,
+        }
+    }
+
+    pub fn has_hook_in(&self, phase: HookPhase) -> bool {
+        self.revision.hook_runs.iter().any(|run| run.phase == phase)
+    }
+}
+
+impl OperationKind {
+    /// The hook events before and after the objects are applied.
+    pub fn hook_events(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Self::Install | Self::Reinstall => Some(("pre-install", "post-install")),
+            Self::Upgrade => Some(("pre-upgrade", "post-upgrade")),
+            Self::Rollback => Some(("pre-rollback", "post-rollback")),
+            Self::Restore => None,
+        }
+    }
+}
+
+impl Revision {
+    /// The same content as a new revision.
+    pub fn again(&self, number: u32, description: String) -> Self {
+        Self { number, description, last_deployed: timestamp(), hook_runs: Vec::new(), ..self.clone() }
+    }
+
+    /// The Job or Pod of the hook that is running.
+    pub fn awaited_hook(&self) -> Option<&ObjectKey> {
+        self.hook_runs.iter().filter(|run| run.phase == HookPhase::Running).find_map(|run| run.awaited.as_ref())
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [name, version] = ["/name", "/version"].map(|field| text(&self.rendering.metadata, field));
+        write!(formatter, "revision {} ({name} {version})", self.number)
+    }
+}
+
+impl Rendering {
+    /// Whether this is a CRD under `crds/`.
+    pub fn ships(&self, key: &ObjectKey) -> bool {
+        kinds::is_crd(key) && self.crd_names.contains(&key.name)
+    }
+
+    pub fn has_hooks_for(&self, event: &str) -> bool {
+        self.hooks.iter().any(|hook| hook.events.iter().any(|one| one == event))
+    }
+}
