@@ -172,6 +172,55 @@ fn every_metric_of_the_dashboard_the_alerts_and_the_manual_exists_and_no_label_h
 }
 
 #[test]
+fn the_debug_log_gives_each_decision_and_each_write_with_its_owner_and_no_secret_value() {
+    let t = Test::exclusive();
+    let becket = t.start(&["--log-level", "debug", "--log-format", "json"]);
+    t.install("app", &Chart::named("web"), "");
+    t.delete("Service", "app");
+    t.wait_event("app", "was deleted");
+
+    let log = becket.log();
+    let lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let lines: Vec<_> = lines.filter(|line| line["span"]["owner"] == format!("HelmChart {}/app", t.ns())).collect();
+    let decisions = lines.iter().filter(|line| line["message"] == "reconciling");
+    let decisions: Vec<_> =
+        decisions.map(|line| ["trigger", "state", "action"].map(|field| text(&line[field]))).collect();
+    assert_eq!(decisions[0], ["InputChanged", "OutOfDate(Nothing)", "Deploy(Install)"]);
+    assert!(decisions.contains(&["ObjectChanged", "Deployed", "CorrectDrift"]), "{decisions:?}");
+    let is_write_of_service =
+        |line: &&Value| line["message"] == "write" && text(&line["path"]).ends_with("/services/app");
+    assert_eq!(lines.iter().filter(is_write_of_service).count(), 2, "{log}");
+    let password = t.secret_value("app", "password");
+    assert!(!log.contains(&password) && !log.contains(&encode_base64(&password)));
+}
+
+#[test]
+fn the_queues_depth_and_failing_watches_show_in_the_metrics() {
+    let (t, gate) = (Test::exclusive(), Arc::new(Mutex::new(())));
+    let (proxy, names) = (Proxy::start(&t), (0..12).map(|number| format!("app-{number}")));
+    let instance = Instance::start(&t, "becket.log", &["--kubeconfig", &proxy.kubeconfig]);
+    t.install("first", &Chart::named("web"), "");
+    assert_eq!(instance.metric("becket_watch_errors_total"), 0.);
+
+    // Eight reconciles hang on their first read, and the other four wait for a permit.
+    let (guard, held) = (gate.lock().unwrap(), gate.clone());
+    proxy.rule(move |request| {
+        if request.path.contains("/helmcharts/app-") {
+            drop(held.lock());
+        }
+        Fate::Pass
+    });
+    names.clone().for_each(|name| drop(t.apply_chart(&name, &Chart::new("empty"), "")));
+    wait_until("four in the queue", || instance.metric("becket_queue_depth") == 4.);
+    drop(guard);
+    names.for_each(|name| drop(t.wait_ready(&name)));
+    wait_until("an empty queue", || instance.metric("becket_queue_depth") == 0.);
+
+    proxy.rule(|request| if request.path == "/api/v1/services" { Fate::Refuse(500) } else { Fate::Pass });
+    wait_until("a watch error", || instance.metric("becket_watch_errors_total") > 0.);
+}
+
+#[test]
 fn without_an_api_server_it_is_alive_but_not_ready() {
     let (t, server) = (Test::shared(), Server::http());
     server.guard(|_| Some(Response::new(503, "starting")));
