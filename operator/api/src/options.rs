@@ -92,6 +92,16 @@ pub enum FailurePolicy {
     Retry,
 }
 
+impl FailurePolicy {
+    /// Whether k3s's CRDs accept it in a spec.
+    pub fn is_known_to_k3s(self) -> bool {
+        match self {
+            Self::Reinstall | Self::Abort | Self::Retry => true,
+            Self::Replace | Self::Rollback => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum CrdPolicy {

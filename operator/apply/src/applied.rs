@@ -29,7 +29,7 @@ pub struct Applied {
     pub recreated: Vec<ObjectKey>,
     pub errors: Vec<(ObjectKey, Error)>,
     pub invalid_patches: Vec<InvalidPatch>,
-    /// Objects that can be created only once their namesake is gone.
+    /// Objects that cannot be created until a terminating object of the same name is gone.
     pub terminating: Vec<(ObjectKey, NotReady)>,
     /// Drift that is left standing, because of `drift.mode: report` or a backoff.
     pub drifted: Vec<(ObjectKey, NotReady)>,

@@ -107,7 +107,7 @@ pub(crate) async fn delete_dependents(client: &AdminClient, owner: &ObjectKey, d
     for kind in dependent_kinds(owner) {
         for Dependent { key, uid } in dependents {
             if key.kind == kind.name {
-                gate::delete(client, Cause::OwnerDeleted, Target::new(&kind, key, uid)).await?;
+                gate::delete(client, Cause::OrphanedDependent, Target::new(&kind, key, uid)).await?;
             }
         }
     }

@@ -20,7 +20,7 @@ const TOLERATED_UNDOS: u32 = 5;
 const TOLERATED_DELETIONS: u32 = 200;
 const QUICK_DELETION: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
-/// Pauses grow to `--resync`, or to this if that is shorter.
+/// A pause grows to `--resync` or to this value, whichever is longer.
 const LONG_PAUSE: Duration = Duration::from_secs(30);
 
 /// One owner's recently repaired objects.

@@ -8,14 +8,15 @@ use tokio::time::{Instant, sleep};
 
 use crate::{Context, NotReady, Retry, Step, Trigger};
 
-/// Covers a HelmChart that is about to be created by a file that has already changed.
+/// A prune also waits for owners that change within this time, as a changed file may be about to create a HelmChart.
 const SLACK: Duration = Duration::from_secs(5);
 /// With more pending owners than this, the wait will be long, so it is not worth looking again soon.
 const MANY: usize = 16;
 const BRIEF_WAIT: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(25);
 
-/// Shows that no other owner is pending. `prune` requires one, and only `wait_for_pending_owners` makes one.
+/// Shows that no other owner is pending, that is, has yet to say which objects its new input wants. `prune` requires
+/// one, and only `wait_for_pending_owners` makes one.
 pub struct PrunePermit(());
 
 /// One owner's timers. They are in memory, so a restart only makes becket wait again.
@@ -65,14 +66,14 @@ impl GraceTimer {
         let count_pending = || cx.others.count_pending(kind, before, MANY + 1);
         let mut pending = count_pending();
         if pending <= MANY {
-            cx.others
-                .scan_files_after(self.grace_began.map_or_else(Instant::now, |began| began + cx.rules.grace))
-                .await;
+            let end_of_grace = self.grace_began.map_or_else(Instant::now, |began| began + cx.rules.grace);
+            let is_scanned = cx.others.scan_files_after(end_of_grace).await;
             let deadline = Instant::now() + BRIEF_WAIT;
             while (1..=MANY).contains(&count_pending()) && Instant::now() < deadline {
                 sleep(POLL).await;
             }
-            pending = count_pending();
+            // Until the scan has ended, any file may have changed.
+            pending = count_pending().max(usize::from(!is_scanned));
         }
         let pause = match pending {
             0 => return Step::Done(PrunePermit(())),

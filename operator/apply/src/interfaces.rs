@@ -82,7 +82,8 @@ pub trait OtherOwners: Send + Sync {
     fn count_pending(&self, kind: Option<OwnerKind>, before: Instant, most: usize) -> usize;
 
     /// Returns once the directories have been scanned after `time`, so that the Addons of changed files are pending.
-    fn scan_files_after(&self, time: Instant) -> BoxFuture<'_, ()>;
+    /// Returns false if the scan hangs.
+    fn scan_files_after(&self, time: Instant) -> BoxFuture<'_, bool>;
 
     /// Whether that owner's status may not reflect its input yet.
     fn is_behind(&self, other: &Owner, generation: i64) -> bool;

@@ -47,7 +47,7 @@ pub async fn observe_wanted(cx: &Context<'_>, inventory: &Inventory, objects: &[
 pub async fn observe_unwanted(cx: &Context<'_>, inventory: &Inventory, keys: &[ObjectKey]) -> Result<Observation> {
     let versioned = keys.iter().map(|key| (key, inventory.get(key).map_or("", |entry| &entry.api_version))).collect();
     let mut observation = observe(cx, inventory, versioned).await?;
-    let waiting = waiting_owners(cx, |claims| keys.iter().any(|key| claims.inventory.wants(key))).await?;
+    let waiting = waiting_owners(cx, |wants| keys.iter().any(|key| wants.inventory.wants(key))).await?;
     for (key, observed) in &mut observation.live {
         if let Some(owner) = next_owner(cx, key, &waiting) {
             observed.claim = Claim::Other(owner.to_string());

@@ -9,14 +9,14 @@ use becket_api::names::{MANAGED_BY, OWNER};
 use becket_cluster::{AdminClient, MetadataExt};
 use becket_plan::json::{label, uid};
 use becket_plan::{Claim, Inventory, ObjectKey, Owner, ReleaseId, kinds};
-use becket_store::{OwnerClaims, claims_of, has_history, waiting_claims};
+use becket_store::{OwnerWants, has_history, waiting_wants, wants_of};
 use serde_json::Value;
 
 use crate::{Context, Result};
 
 /// Another owner, as its record and its resource show it.
 pub struct OtherOwner {
-    claims: OwnerClaims,
+    wants: OwnerWants,
     is_deleting: bool,
     /// Its resource exists and is not being deleted, and it has not disowned its objects.
     is_active: bool,
@@ -25,39 +25,39 @@ pub struct OtherOwner {
 impl OtherOwner {
     /// Whichever owner has this value of the owner label.
     pub async fn read(client: &AdminClient, id: &str) -> Result<Self> {
-        Self::with_claims(client, claims_of(client, id).await?).await
+        Self::with_wants(client, wants_of(client, id).await?).await
     }
 
-    async fn with_claims(client: &AdminClient, claims: OwnerClaims) -> Result<Self> {
-        let resource = match &claims.owner {
+    async fn with_wants(client: &AdminClient, wants: OwnerWants) -> Result<Self> {
+        let resource = match &wants.owner {
             Some(owner) => client.get_metadata(&owner.kind.into(), &owner.key()).await?,
             None => None,
         };
         let is_deleting = resource.as_ref().is_some_and(MetadataExt::is_terminating);
-        Ok(Self { is_active: resource.is_some() && !is_deleting && !claims.is_disowned, is_deleting, claims })
+        Ok(Self { is_active: resource.is_some() && !is_deleting && !wants.is_disowned, is_deleting, wants })
     }
 
     pub fn owner(&self) -> Option<&Owner> {
-        self.claims.owner.as_ref()
+        self.wants.owner.as_ref()
     }
 
     /// The owner, if it wants this object.
     pub fn wanting(&self, key: &ObjectKey) -> Option<&Owner> {
-        self.owner().filter(|_| self.is_active && self.claims.inventory.wants(key))
+        self.owner().filter(|_| self.is_active && self.wants.inventory.wants(key))
     }
 
     /// The owner, if it has this release or waits for it.
     pub fn wanting_release(&self, release: &ReleaseId) -> Option<&Owner> {
-        self.owner().filter(|_| self.is_active && self.claims.releases.contains(release))
+        self.owner().filter(|_| self.is_active && self.wants.releases.contains(release))
     }
 }
 
-/// The other owners that wait for something, and whose claims `is_relevant` picks.
-pub async fn waiting_owners(cx: &Context<'_>, is_relevant: impl Fn(&OwnerClaims) -> bool) -> Result<Vec<OtherOwner>> {
+/// The other owners that wait for something, and whose wants `is_relevant` picks.
+pub async fn waiting_owners(cx: &Context<'_>, is_relevant: impl Fn(&OwnerWants) -> bool) -> Result<Vec<OtherOwner>> {
     let mut owners = Vec::new();
-    for claims in waiting_claims(cx.admin).await? {
-        if claims.owner.as_ref() != Some(cx.owner) && is_relevant(&claims) {
-            owners.push(OtherOwner::with_claims(cx.admin, claims).await?);
+    for wants in waiting_wants(cx.admin).await? {
+        if wants.owner.as_ref() != Some(cx.owner) && is_relevant(&wants) {
+            owners.push(OtherOwner::with_wants(cx.admin, wants).await?);
         }
     }
     Ok(owners)
@@ -113,7 +113,7 @@ pub(crate) async fn claim_on(
     } else if let Some(owner) = cx.others.tracking(key) {
         // An object whose owner label was stripped is still its owner's.
         let other = known.read(cx.admin, &owner.id()).await?;
-        let known_uid = other.claims.inventory.get(key).and_then(|entry| entry.uid.as_deref());
+        let known_uid = other.wants.inventory.get(key).and_then(|entry| entry.uid.as_deref());
         if other.wanting(key).is_some() && known_uid == Some(uid(live)) {
             return Ok(Claim::Other(owner.to_string()));
         }

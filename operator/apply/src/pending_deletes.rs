@@ -7,7 +7,7 @@ use becket_cluster::gate::{self, Cause, Target};
 use becket_cluster::{ImpersonatingClient, Kind, MetadataExt, Writer};
 use becket_plan::{ObjectKey, is_keep_policy};
 use becket_store::clock::now;
-use becket_store::{PendingDelete, Record, StoredRecord, Teardowns};
+use becket_store::{PendingDelete, Record, RecreateBackoff, StoredRecord};
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -16,12 +16,12 @@ use crate::{Context, Deleted, Error, Result, record, wait_until_gone};
 
 const FIRST_PAUSE_SECONDS: i64 = 5;
 const LONGEST_PAUSE_SECONDS: i64 = 600;
-/// After this long with no teardown, the pause starts small again.
+/// After this long with no object recreated, the pause starts small again.
 const RESET_AFTER_SECONDS: i64 = 3600;
 const ATTEMPTS: usize = 5;
 
-/// Refuses a teardown that would follow too soon on the last, so that a fault cannot take a release down in a loop.
-pub(crate) fn check_backoff(Teardowns { count, last_at }: Teardowns) -> Result<()> {
+/// Refuses to recreate objects too soon after the last time, so that a fault cannot take a release down in a loop.
+pub(crate) fn check_backoff(RecreateBackoff { count, last_at }: RecreateBackoff) -> Result<()> {
     let pause = count.checked_sub(1).map_or(0, |count| LONGEST_PAUSE_SECONDS.min(FIRST_PAUSE_SECONDS << count.min(16)));
     match u64::try_from((last_at + pause - now()).min(pause)) {
         Ok(left @ 1..) => Err(Error::RecreatedRecently(Duration::from_secs(left))),
@@ -37,9 +37,9 @@ pub async fn schedule_deletes(cx: &Context<'_>, record: &mut StoredRecord, delet
         record.pending_deletes.retain(|earlier| earlier.key != delete.key);
         record.pending_deletes.push(delete);
     }
-    let Teardowns { count, last_at } = record.teardowns;
+    let RecreateBackoff { count, last_at } = record.recreate_backoff;
     let count = if now() - last_at > RESET_AFTER_SECONDS { 1 } else { count.saturating_add(1) };
-    record.teardowns = Teardowns { count, last_at: now() };
+    record.recreate_backoff = RecreateBackoff { count, last_at: now() };
     record::save(cx, record).await
 }
 

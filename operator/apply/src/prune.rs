@@ -151,7 +151,11 @@ async fn plan_removals(cx: &Context<'_>, inventory: &Inventory, keys: &[ObjectKe
 async fn has_other_owners(cx: &Context<'_>, namespace: &str) -> Result<bool> {
     let kinds: Vec<_> = cx.discovery.current().await?.kinds().cloned().collect();
     let query = Query::within(namespace).labelled(format!("{OWNER},{OWNER}!={}", cx.identity.id));
-    Ok(search(cx.admin, &kinds, &query, |metadata| vec![metadata.is_terminating()]).await?.contains(&false))
+    match search(cx.admin, &kinds, &query, |metadata| vec![metadata.is_terminating()]).await {
+        // Some kind's conversion webhook may be gone. Then there is no telling, so the Namespace stays.
+        Err(Error::Cluster(becket_cluster::Error::Rejected(_))) => Ok(true),
+        found => Ok(found?.contains(&false)),
+    }
 }
 
 /// Whether deleting the CRD would take along a resource that is not `going` anyway.

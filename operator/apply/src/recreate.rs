@@ -32,7 +32,7 @@ pub async fn plan_recreate(
 ) -> Result<RecreatePlan> {
     // `becket diff` shows what will happen once the backoff is over.
     if !cx.admin.is_dry_run() {
-        check_backoff(record.teardowns)?;
+        check_backoff(record.recreate_backoff)?;
     }
     let objects: Vec<_> = set.objects.iter().collect();
     let mut live = observe_wanted(cx, &record.inventory, &objects).await?.complete()?.live;

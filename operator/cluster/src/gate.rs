@@ -11,7 +11,7 @@ use crate::{Client, Error, Kind};
 pub enum Cause {
     /// A HelmChart was deleted, and its `deletionPolicy` is `delete`.
     Uninstall,
-    /// A HelmChart was deleted under `keepData`, or left its file, or its release has passed to another HelmChart.
+    /// A HelmChart was deleted under `keepData` or removed from its manifest file, or another has taken its release.
     UninstallKeepingData,
     /// A HelmChart's new input no longer has the object.
     Upgrade,
@@ -25,20 +25,20 @@ pub enum Cause {
     InvalidPatch,
     /// A hook's delete policy says so, or an earlier run of the hook is in the way.
     Hook,
-    /// The object's owner was deleted without a cascade, and becket stands in for the garbage collector.
-    OwnerDeleted,
+    /// becket deleted the object in this one's `ownerReferences` without a cascade, and now deletes this one itself.
+    OrphanedDependent,
     /// The object is a record, a Helm revision or an Addon that is no longer needed, or a leftover of k3s's Job.
     Housekeeping,
 }
 
 impl Cause {
-    /// What a delete for this cause leaves in place. `Spare::Nothing` marks the only causes that may delete a claim.
+    /// The kinds that this cause must not delete. Only a cause with `Spare::Nothing` may delete a PersistentVolumeClaim.
     pub fn spares(self) -> Spare {
         match self {
             Self::Uninstall | Self::Upgrade | Self::Hook => Spare::Nothing,
             Self::UninstallKeepingData | Self::Rename => Spare::StorageAndSecrets,
             Self::Restore => Spare::AllData,
-            Self::FilePrune | Self::InvalidPatch | Self::OwnerDeleted | Self::Housekeeping => Spare::Storage,
+            Self::FilePrune | Self::InvalidPatch | Self::OrphanedDependent | Self::Housekeeping => Spare::Storage,
         }
     }
 }
@@ -124,7 +124,7 @@ mod tests {
         let client = AdminClient::over(server, Default::default(), Duration::from_secs(1));
         let sent = || client.traffic().requests.values().sum::<u64>();
         let storage = [Kind::of::<PersistentVolumeClaim>(), Kind::of::<PersistentVolume>(), Kind::of::<Namespace>()];
-        let sparing = [UninstallKeepingData, Rename, Restore, FilePrune, InvalidPatch, OwnerDeleted, Housekeeping];
+        let sparing = [UninstallKeepingData, Rename, Restore, FilePrune, InvalidPatch, OrphanedDependent, Housekeeping];
         for cause in [Uninstall, Upgrade, Hook].into_iter().chain(sparing) {
             for kind in storage.iter().chain([&Kind::of::<ConfigMap>()]) {
                 let (key, before) = (kind.key("n", "a"), sent());

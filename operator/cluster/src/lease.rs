@@ -1,8 +1,8 @@
 //! Leader election that writes nothing while there is only one instance.
 //!
-//! The leader only reads its Lease. A standby writes a challenge into it, and the leader answers by renewing. A
-//! challenge that stands for `CHALLENGE_TIMEOUT` passes the Lease on. The leader may write until `WRITE_WINDOW` after it
-//! last saw the Lease unchallenged. That was before the challenge was made, so it has stopped when the Lease passes.
+//! The leader only reads its Lease. A standby challenges it by setting the annotation `becket.dev/challenger`, and the
+//! leader answers by renewing. If no answer comes within `CHALLENGE_TIMEOUT`, the standby takes the Lease. The leader
+//! may write until `WRITE_WINDOW` after it last saw the Lease unchallenged, so it has stopped by then.
 
 use std::time::Duration;
 

@@ -22,7 +22,7 @@ impl Writer<'_> {
         match self.client.apply(self.kind, self.key, body, self.mode).await {
             Err(error) if self.may_pass_without_apply(&error) => {
                 let created = self.client.create(self.kind, &self.key.namespace, body, self.mode).await?;
-                self.fold(created, false).await
+                self.merge_field_managers(created, false).await
             }
             result => result,
         }
@@ -38,7 +38,7 @@ impl Writer<'_> {
         live: &Value,
         inherited: bool,
     ) -> Result<Value, Error> {
-        let mut live = self.fold(live.clone(), inherited).await?;
+        let mut live = self.merge_field_managers(live.clone(), inherited).await?;
         if !write.additions.is_empty() {
             live = self.remove_additions(write, live).await?;
         }
@@ -72,7 +72,7 @@ impl Writer<'_> {
     }
 
     /// Merges the `managedFields` entries of becket and helm into one, so that an apply can remove any of their fields.
-    pub async fn fold(&self, live: Value, inherited: bool) -> Result<Value, Error> {
+    pub async fn merge_field_managers(&self, live: Value, inherited: bool) -> Result<Value, Error> {
         match managers::folded(&live, self.mode.manager, inherited) {
             Some(entries) => {
                 let patch = json!({"metadata": {"resourceVersion": resource_version(&live), "managedFields": entries}});
@@ -106,6 +106,6 @@ impl Writer<'_> {
 
     async fn put(&self, object: &Value) -> Result<Value, Error> {
         let updated = self.client.update(self.kind, self.key, object, self.mode).await?;
-        self.fold(updated, false).await
+        self.merge_field_managers(updated, false).await
     }
 }

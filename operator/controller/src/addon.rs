@@ -75,8 +75,8 @@ pub(crate) async fn reconcile(
     memory: &mut AddonMemory,
 ) -> Result<Report> {
     // Whoever removes a file and then its objects must not see them come back.
-    if cx.tracker.trigger() != Trigger::InputChanged {
-        controller.files.catch_up().await;
+    if cx.tracker.trigger() != Trigger::InputChanged && !controller.files.catch_up().await {
+        return Ok(Outcome::Superseded.into());
     }
     let cx = &AddonContext::new(cx, controller);
     let mut addon = inputs::read::<Addon>(cx, &cx.owner.name).await?;

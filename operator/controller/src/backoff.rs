@@ -22,7 +22,10 @@ impl Backoff {
             self.failures = 0;
         }
         match outcome {
-            Outcome::Ready { requeue_at, .. } => *self = Self { failures: 0, requeue_at: *requeue_at },
+            Outcome::Ready { requeue_at, .. } => {
+                self.failures = 0;
+                self.requeue(*requeue_at, trigger);
+            }
             Outcome::Unmanaged | Outcome::Gone => *self = Self::default(),
             Outcome::Waiting(not_ready) | Outcome::Failed(not_ready) => self.retry(not_ready.retry, trigger, longest),
             Outcome::Superseded if self.failures == 0 => *self = Self { failures: 1, requeue_at: Some(Instant::now()) },
@@ -41,14 +44,15 @@ impl Backoff {
             Retry::After(delay) => Some(delay),
             Retry::OnChange => None,
         };
-        let due = delay.and_then(|delay| Instant::now().checked_add(delay));
-        if trigger == Trigger::ObjectChanged {
-            // Correcting drift is no retry, so it may neither put the retry off nor lengthen the backoff.
-            self.requeue_at = due.map(|due| self.requeue_at.map_or(due, |earlier| earlier.min(due)));
-        } else {
-            self.requeue_at = due;
-            self.failures += u32::from(matches!(retry, Retry::Backoff | Retry::NotBefore(_)));
-        }
+        self.requeue(delay.and_then(|delay| Instant::now().checked_add(delay)), trigger);
+        let has_retried = trigger != Trigger::ObjectChanged;
+        self.failures += u32::from(has_retried && matches!(retry, Retry::Backoff | Retry::NotBefore(_)));
+    }
+
+    /// Correcting drift neither retries nor looks for a newer chart, so it must not put off the reconcile that does.
+    fn requeue(&mut self, due: Option<Instant>, trigger: Trigger) {
+        let earlier = self.requeue_at.filter(|_| trigger == Trigger::ObjectChanged);
+        self.requeue_at = due.map(|due| earlier.map_or(due, |earlier| earlier.min(due)));
     }
 }
 
@@ -90,6 +94,14 @@ mod tests {
         let mut backoff = Backoff::default();
         let first = delay(&mut backoff, Retry::Backoff, Trigger::Retry);
         assert_eq!(delay(&mut backoff, Retry::Backoff, Trigger::ObjectChanged), first);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn correcting_drift_does_not_put_a_refresh_off() {
+        let (mut backoff, now) = (Backoff::default(), Instant::now());
+        let ready = |requeue_at| Outcome::Ready { message: String::new(), requeue_at: Some(requeue_at) };
+        backoff.after(&ready(now), Trigger::Retry, LONGEST);
+        assert_eq!(backoff.after(&ready(now + LONGEST), Trigger::ObjectChanged, LONGEST), Some(now));
     }
 
     #[tokio::test(start_paused = true)]

@@ -92,10 +92,11 @@ impl Files {
         self.roots.iter().map(PathBuf::as_path).find(|root| self.absence(root) == Some(Absence::Unknown))
     }
 
-    /// Returns once every change that has been notified has been scanned. As a rule that is at once.
-    pub async fn catch_up(&self) {
-        let noticed = *self.noticed.lock();
-        let _ = self.scanned.subscribe().wait_for(|began| *began >= noticed).await;
+    /// Returns once every change that has been notified has been scanned. As a rule that is at once. Returns false if
+    /// the scan hangs.
+    pub async fn catch_up(&self) -> bool {
+        let (noticed, mut scanned) = (*self.noticed.lock(), self.scanned.subscribe());
+        timeout(self.longest_wait(), scanned.wait_for(|began| *began >= noticed)).await.is_ok()
     }
 
     /// Returns once the directories have been scanned again, and every changed file's Addon is in the queue.
@@ -104,11 +105,16 @@ impl Files {
     }
 
     /// As `rescan`, but a recent scan will do if it began after `time`. Otherwise a large directory would be scanned
-    /// once for each file that leaves it.
-    pub async fn rescan_after(&self, time: Instant) {
+    /// once for each file that leaves it. Returns false if the scan hangs.
+    pub async fn rescan_after(&self, time: Instant) -> bool {
         let (now, age) = (Instant::now(), OLDEST_SHARED_SCAN.min(self.latest.lock().took * 30));
-        self.catch_up().await;
-        self.scan_since(time.clamp(now.checked_sub(age).unwrap_or(now), now)).await;
+        let since = time.clamp(now.checked_sub(age).unwrap_or(now), now);
+        self.catch_up().await && timeout(self.longest_wait(), self.scan_since(since)).await.is_ok()
+    }
+
+    /// A reconcile holds its permit while it waits for a scan, so a mount that hangs must not keep it waiting.
+    fn longest_wait(&self) -> Duration {
+        Duration::from_secs(2) + self.latest.lock().took * 3
     }
 
     async fn scan_since(&self, time: Instant) {

@@ -50,13 +50,13 @@ impl WorkQueue {
     pub fn enqueue(&self, owner: &Owner) {
         let mut state = self.state.lock();
         state.entries.entry(Arc::new(owner.clone())).or_default();
-        state.change_input(owner, |entry| entry.is_enqueued = true);
+        state.change_input(owner, |entry| entry.has_unknown_change = true);
     }
 
     pub fn enqueue_all(&self, select: impl Fn(&Owner) -> bool) {
         let mut state = self.state.lock();
         for owner in state.owners(|owner, _| select(owner)) {
-            state.change_input(&owner, |entry| entry.is_enqueued = true);
+            state.change_input(&owner, |entry| entry.has_unknown_change = true);
         }
     }
 
@@ -75,7 +75,7 @@ impl WorkQueue {
 
     /// Queues a reconcile that reads the input and retries what failed.
     pub fn requeue(&self, owner: &Owner) {
-        self.state.lock().trigger(owner, |entry| entry.is_requeued = true);
+        self.state.lock().trigger(owner, |entry| entry.is_retry_requested = true);
     }
 
     /// As `requeue`, unless the owner is Ready.
@@ -114,7 +114,8 @@ impl WorkQueue {
         let entry = state.entries.get_mut(owner).filter(|entry| entry.worker.is_none())?;
         entry.worker = entry.trigger().map(|_| Arc::default());
         let worker = entry.worker.clone();
-        // The scheduler keeps only the earliest request for each owner, so a trigger that was called off took the timer.
+        // The scheduler keeps only an owner's earliest request. A trigger that has since been called off may have
+        // replaced the retry timer, so the owner is scheduled again.
         state.schedule(owner);
         worker
     }

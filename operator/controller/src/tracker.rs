@@ -122,7 +122,7 @@ impl OtherOwners for OwnerTracker<'_> {
         self.controller.queue.count_pending(counts, before, most)
     }
 
-    fn scan_files_after(&self, time: Instant) -> BoxFuture<'_, ()> {
+    fn scan_files_after(&self, time: Instant) -> BoxFuture<'_, bool> {
         self.controller.files.rescan_after(time).boxed()
     }
 

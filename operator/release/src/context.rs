@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use becket_apply::{Context, inputs};
+use becket_apply::{Context, inputs, manifest};
 use becket_plan::ReleaseId;
 use becket_source::Fetcher;
 use becket_store::{ReleaseRecord, Revision};
@@ -67,6 +67,11 @@ impl<'a> ReleaseContext<'a> {
         apply.rules.checks_health = spec.waits() && !cx.admin.is_dry_run();
         for revision in release.deployed.iter().chain(release.latest()) {
             revision.rendering.secret_values.iter().for_each(|file| cx.secrets.add_values(file));
+            // A hook's log may quote the Secret of a hook that an earlier reconcile created.
+            let secret_hooks =
+                revision.rendering.hooks.iter().filter(|hook| hook.kind.ends_with("List") || hook.kind == "Secret");
+            let objects = secret_hooks.flat_map(|hook| manifest::parse(&hook.manifest)).flatten();
+            objects.filter(|object| object["kind"] == "Secret").for_each(|secret| cx.secrets.add_secret(&secret));
         }
         Self { apply, spec, shared }
     }

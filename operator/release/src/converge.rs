@@ -7,7 +7,7 @@ use becket_apply::{NotReady, Retry, Step, Trigger};
 use becket_store::{OperationKind, Record, StoredRecord};
 
 use crate::actions::deploy::Prepared;
-use crate::actions::drift::{Drift, Finish, Rejected};
+use crate::actions::drift::{Finish, ObjectsToCheck, Rejected};
 use crate::actions::{adopt, deploy, drift, fail, operation, remediate, restore};
 use crate::context::ReleaseContext;
 use crate::desired::{self, Desired, NewInput, Timers};
@@ -26,12 +26,12 @@ struct Progress {
     desired: Desired,
     /// New input waits for the operation's hook.
     is_input_held: bool,
-    drift: Drift,
+    to_check: ObjectsToCheck,
     /// Whether the chart's `crds/` are still to be checked.
     must_check_crds: bool,
     prepared: Option<Prepared>,
     rejected: Option<Box<Rejected>>,
-    /// No action runs twice in one reconcile, so a bad chart cannot make it spin.
+    /// The actions that have run. Only `start_over` lets one run again, so a bad chart cannot make the loop spin.
     done: Vec<Discriminant<Action>>,
     not_ready: Vec<NotReady>,
 }
@@ -63,7 +63,7 @@ pub(crate) async fn converge(
         history,
         desired,
         is_input_held,
-        drift: Drift(cx.tracker.dirty_keys()),
+        to_check: cx.tracker.dirty_keys().map_or(ObjectsToCheck::All, ObjectsToCheck::Only),
         must_check_crds: trigger != Trigger::ObjectChanged,
         prepared: None,
         rejected: None,
@@ -150,8 +150,8 @@ async fn run(
             // An attempt that fails now is retried by a later reconcile, after the backoff.
             progress.done.extend([Action::Retry, Action::Continue].iter().map(discriminant));
             check_crds(cx, record, progress).await;
-            let Progress { storage, drift, prepared, .. } = progress;
-            let finish = operation::advance(cx, record, storage, memory, drift, prepared.take()).await;
+            let Progress { storage, to_check, prepared, .. } = progress;
+            let finish = operation::advance(cx, record, storage, memory, to_check, prepared.take()).await;
             progress.note(finish);
             // The operation has written to the history, and whatever helm does next triggers another reconcile.
             progress.history = HistoryFacts::default();
@@ -159,7 +159,7 @@ async fn run(
         }
         Action::CorrectDrift => {
             check_crds(cx, record, progress).await;
-            let finish = drift::correct_drift(cx, record, memory, &mut progress.drift).await;
+            let finish = drift::correct_drift(cx, record, memory, &mut progress.to_check).await;
             progress.note(finish);
         }
     }
@@ -169,7 +169,7 @@ async fn run(
 impl Progress {
     /// For after an operation has been started or a patch remediated: all objects are to be applied again.
     fn start_over(&mut self) {
-        (self.history, self.drift) = (HistoryFacts::default(), Drift::ALL);
+        (self.history, self.to_check) = (HistoryFacts::default(), ObjectsToCheck::All);
         let applying = [Action::Continue, Action::Retry, Action::CorrectDrift].each_ref().map(discriminant);
         self.done.retain(|action| !applying.contains(action));
     }
@@ -203,6 +203,8 @@ async fn take_input(
             memory.hook.stop();
             progress.start_over();
             (progress.prepared, progress.must_check_crds) = (prepared, true);
+            // A patch of the abandoned revision says nothing about this one.
+            progress.rejected = None;
             progress.not_ready.clear();
         }
         Ok(Step::Waiting(waiting)) => progress.desired = Desired::Blocked(waiting),
@@ -252,7 +254,7 @@ async fn check_crds(cx: &ReleaseContext<'_>, record: &Record, progress: &mut Pro
         match crds::restore(cx, record).await {
             Ok(Step::Done(false)) => {}
             // The resources of a deleted CRD have gone with it.
-            Ok(Step::Done(true)) => progress.drift = Drift::ALL,
+            Ok(Step::Done(true)) => progress.to_check = ObjectsToCheck::All,
             Ok(Step::Waiting(waiting)) => progress.not_ready.push(waiting),
             Err(error) => progress.not_ready.push(error.not_ready()),
         }
@@ -272,7 +274,7 @@ async fn conclude(
     }
     // After a failed request another helm may be at work, and a repair would work against it.
     let has_api_error = progress.not_ready.iter().any(|one| one.reason == Reason::ApiError);
-    if record.release.operation.is_some() && !record.is_disowned && !has_api_error && !progress.drift.is_none() {
+    if record.release.operation.is_some() && !record.is_disowned && !has_api_error && !progress.to_check.is_empty() {
         check_crds(cx, record, &mut progress).await;
         drift::correct_drift_meanwhile(cx, record, memory).await?;
     }

@@ -72,7 +72,7 @@ impl Desired {
     pub fn state(&self) -> DesiredState {
         match self {
             Self::Unchanged { is_sync: false } => DesiredState::Unchanged,
-            Self::Unchanged { is_sync: true } => DesiredState::Synced,
+            Self::Unchanged { is_sync: true } => DesiredState::SyncRequested,
             Self::Ready(_) => DesiredState::Ready,
             Self::Fetching(_) => DesiredState::Fetching,
             Self::Blocked(_) => DesiredState::Blocked,
@@ -221,7 +221,7 @@ async fn compare(
         && !(is_sync && record.release.rolled_back.is_some());
     if is_known && (has_same_capabilities || renders_alike(cx, &mut record.release, &chart, &values).await?) {
         if is_sync {
-            record.teardowns = Default::default();
+            record.recreate_backoff = Default::default();
         }
         return Ok(keep_revision(record, memory, digests, is_sync));
     }

@@ -1,12 +1,15 @@
 //! Rendering against the live cluster: its capabilities, and the template function `lookup`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use becket_apply::{Context, compute};
 use becket_chart::Lookup;
 use becket_cluster::{Discovery, ImpersonatingClient};
 use becket_plan::json::{self, items};
+use becket_store::Rendering;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -28,11 +31,25 @@ pub(crate) async fn render_for_cluster(
     let (loaded, discovery, answers) = (chart.clone(), cx.discovery.current().await?, Answers::default());
     let lookup = lookup(cx.client.clone(), discovery.clone(), answers.clone());
     let output = compute(move || render(&loaded.chart, &input, &discovery, Some(lookup))).await?;
+    let answers = answers.lock();
+    let secrets = answers.iter().filter(|([_, kind, ..], _)| kind == "Secret");
+    let secrets: Vec<_> = secrets.flat_map(|(_, answer)| items(answer, "/items").iter().chain([answer])).collect();
     // An error may quote a Secret that the chart looked up.
-    for (_, answer) in answers.lock().iter().filter(|([_, kind, ..], _)| kind == "Secret") {
-        items(answer, "/items").iter().chain([answer]).for_each(|secret| cx.secrets.add_secret(secret));
-    }
-    output
+    secrets.iter().for_each(|secret| cx.secrets.add_secret(secret));
+    let mut output = output?;
+    output.rendering.secret_values = used_values(&secrets, &output.rendering);
+    Ok(output)
+}
+
+/// The values of these Secrets that stand in the output. Later reconciles look nothing up, and must mask them too.
+fn used_values(secrets: &[&Value], Rendering { manifest, hooks, .. }: &Rendering) -> Vec<Value> {
+    let is_used = |text: &str| hooks.iter().map(|hook| &hook.manifest).chain([manifest]).any(|one| one.contains(text));
+    let encoded = secrets.iter().filter_map(|secret| secret["data"].as_object()).flat_map(|data| data.values());
+    let used = encoded.filter_map(Value::as_str).filter_map(|encoded| {
+        let plain = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+        (is_used(encoded) || is_used(&plain)).then_some(plain)
+    });
+    used.collect::<BTreeSet<_>>().into_iter().map(Value::from).collect()
 }
 
 fn lookup(client: ImpersonatingClient, discovery: Arc<Discovery>, answers: Answers) -> Lookup {

@@ -1,7 +1,5 @@
-//! What to do in each state. This is the only place that decides to start an operation, and the only one that reads
-//! `failurePolicy`. Everything here is pure.
-//!
-//! A new failure policy needs a variant of `becket_api::FailurePolicy`. The compiler then points at each match here.
+//! What to do in each state. This is the only place that decides to start an operation, or what `failurePolicy` means.
+//! Everything here is pure.
 
 use becket_api::FailurePolicy;
 use becket_apply::Trigger;
@@ -41,7 +39,7 @@ pub(crate) enum Action {
     RollBack,
     /// Continue a failed operation, and run its failed hooks again.
     Retry,
-    /// Leave a failed hook until its backoff is over.
+    /// Leave a failed operation for a later reconcile.
     AwaitRetry,
     /// Leave a failed hook until the input changes.
     Abort,
@@ -55,7 +53,7 @@ pub(crate) enum Action {
 pub(crate) enum DesiredState {
     Unchanged,
     /// Unchanged, but `becket sync` asks for another try.
-    Synced,
+    SyncRequested,
     /// New input is ready.
     Ready,
     /// The chart is being downloaded.
@@ -81,7 +79,9 @@ pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Po
         State::Deleting => Action::Uninstall,
         State::Suspended | State::InvalidSpec | State::Conflict | State::Locked | State::Absent => Action::Wait,
         // What the deleted HelmChart had comes back only once the new one is known to want the same.
-        State::Disowned { .. } if !matches!(desired, DesiredState::Unchanged | DesiredState::Synced) => Action::Wait,
+        State::Disowned { .. } if !matches!(desired, DesiredState::Unchanged | DesiredState::SyncRequested) => {
+            Action::Wait
+        }
         State::Disowned { is_uninstalled: true } => Action::ReclaimAndReinstall,
         State::Disowned { is_uninstalled: false } => Action::Reclaim,
         State::Diverged(Divergence::ChangedByHelm) => Action::Undo(OperationKind::Restore),
@@ -102,7 +102,9 @@ pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Po
         },
         State::Failed { has_failed_hook, can_roll_back } => match policy.failure_policy {
             FailurePolicy::Rollback if can_roll_back => Action::RollBack,
-            _ if !has_failed_hook || desired == DesiredState::Synced => Action::Retry,
+            // The chart that is on its way may be the correction, and a retry would run the faulty hooks again.
+            _ if desired == DesiredState::Fetching => Action::AwaitRetry,
+            _ if !has_failed_hook || desired == DesiredState::SyncRequested => Action::Retry,
             FailurePolicy::Abort => Action::Abort,
             // Otherwise each edit of an object would run the hook again, whatever the backoff.
             _ if trigger == Trigger::ObjectChanged => Action::AwaitRetry,
@@ -116,7 +118,7 @@ pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Po
 }
 
 impl Policy {
-    /// Whether a failed upgrade may be rolled back. An upgrade then prunes what holds data only once it cannot fail.
+    /// Whether a failed upgrade may be rolled back. If so, what holds data is pruned only after health, hooks and tests.
     pub fn may_roll_back(self) -> bool {
         match self.failure_policy {
             FailurePolicy::Rollback => true,

@@ -93,7 +93,8 @@ pub(crate) async fn inherit(
     let discovery = cx.discovery.last();
     objects.retain(|one| discovery.kind_of(&one.key, one.api_version()).is_ok_and(|kind| kind.can_name(&one.key)));
     for object in &objects {
-        // Storage that an earlier prune spared still names the release, and this manifest may be forged to list it.
+        // A claim, volume or Namespace that an earlier prune kept still has this release's annotations. A forged
+        // manifest could list it in order to have it deleted.
         let is_doubtful = kinds::is_storage(&object.key)
             && object.key.namespace != location.id.namespace
             && inventory.get(&object.key).is_none();

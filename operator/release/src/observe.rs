@@ -21,7 +21,9 @@ pub(crate) async fn read_history(
     storage: &mut HelmStorage,
     lock_timer: &mut LockTimer,
 ) -> Result<(HistoryFacts, Option<NotReady>)> {
-    let Some(latest) = record.release.latest().cloned() else { return Ok(Default::default()) };
+    // The release that a deleted HelmChart of this name had is no concern of one that names another.
+    let is_relevant = |latest: &&Revision| !record.is_disowned || latest.location == cx.spec.location;
+    let Some(latest) = record.release.latest().filter(is_relevant).cloned() else { return Ok(Default::default()) };
     let (key, history) = (latest.location.key(latest.number), storage.history(cx, &latest.location));
     cx.tracker.track(Role::Object, &key);
     history.read_end(latest.number).await?;

@@ -80,7 +80,7 @@ async fn dispatch(
     Ok(outcome.into())
 }
 
-/// For a HelmChart that is in force.
+/// For a HelmChart that is becket's, is valid, and is neither suspended nor being deleted.
 async fn reconcile_release(
     cx: &Context<'_>,
     shared: &Shared,

@@ -51,7 +51,7 @@ pub(crate) enum Divergence {
     RevisionDamaged,
 }
 
-/// What new input meets.
+/// What is already in the cluster when new input is to be deployed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Existing {
     Nothing,
@@ -112,7 +112,7 @@ pub(crate) fn classify_resource(facts: ResourceFacts) -> Option<ReleaseState> {
     }
 }
 
-/// The state of a release whose HelmChart is in force.
+/// The state of a release whose HelmChart is becket's, is valid, and is neither suspended nor being deleted.
 pub(crate) fn classify(facts: &Facts<'_>) -> ReleaseState {
     let Facts { record, history, target, .. } = facts;
     let (release, operation) = (&record.release, record.release.operation.as_ref());

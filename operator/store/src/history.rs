@@ -98,7 +98,7 @@ impl History {
         }
         let mut newest = self.list().await?;
         if newest > 0 && !self.confirm(newest).await? {
-            // Later revisions may have pushed all listed ones out, and then no number leads to them.
+            // The list may hold only revisions that have since been trimmed. Counting up from them would miss the newer.
             newest = self.list().await?;
             while newest > 0 && !self.confirm(newest).await? {
                 newest = self.next() - 1;
@@ -116,7 +116,7 @@ impl History {
         let (location, mut listed) = (&self.location, BTreeMap::new());
         let note = |metadata: ObjectMeta| {
             let number = metadata.name().rsplit_once(".v").and_then(|(_, number)| number.parse().ok());
-            // Helm's numbers are signed, which also leaves room to count on.
+            // Helm's revision numbers are signed. Ignoring larger ones also keeps `number + 1` from overflowing.
             let is_revision = |number: &u32| *number < i32::MAX as u32 && location.key(*number).name == metadata.name();
             listed.extend(number.filter(is_revision).map(|number| (number, HistoryEntry { number, metadata })));
         };

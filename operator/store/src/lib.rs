@@ -5,7 +5,6 @@
 //! nor applies.
 
 mod capabilities;
-mod claims;
 pub mod clock;
 mod encoding;
 mod error;
@@ -15,17 +14,18 @@ mod location;
 mod record;
 mod record_secret;
 mod release_record;
+mod wants;
 
 pub use capabilities::CapabilitiesUsed;
-pub use claims::{OwnerClaims, claims_of, waiting_claims};
 pub use encoding::digest;
 pub use error::Error;
 pub use helm_release::{EncodedRelease, HelmRelease, StoredChart, status};
 pub use history::{History, HistoryEntry, has_history};
 pub use location::{StorageLocation, is_dns_label, is_release_name};
-pub use record::{ConfigPolicy, Dependent, FileRecord, Orphaning, PendingDelete, Record, Teardowns};
+pub use record::{ConfigPolicy, Dependent, FileRecord, Orphaning, PendingDelete, Record, RecreateBackoff};
 pub use record_secret::{StoredRecord, read_record};
 pub use release_record::{
     Failure, HookPhase, HookRun, InputDigests, Operation, OperationKind, Phase, ReleaseRecord, Rendering, Revision,
     RolledBack,
 };
+pub use wants::{OwnerWants, waiting_wants, wants_of};

@@ -29,7 +29,8 @@ pub struct Record {
     #[serde(rename = "doomed")]
     pub pending_deletes: Vec<PendingDelete>,
     pub orphanings: Vec<Orphaning>,
-    pub teardowns: Teardowns,
+    #[serde(rename = "teardowns")]
+    pub recreate_backoff: RecreateBackoff,
     /// Only for an Addon.
     pub file: Option<FileRecord>,
     /// Only for a HelmChart.
@@ -44,7 +45,7 @@ pub struct PendingDelete {
     pub key: ObjectKey,
     pub api_version: String,
     pub uid: String,
-    /// The addresses and the scale that the new object is to get.
+    /// What is copied from the deleted object to its replacement, such as a Service's addresses or a replica count.
     pub carried: Carried,
     /// Set if a cascade would take data along. The object is then deleted without one, and these after it.
     pub dependents: Option<Vec<Dependent>>,
@@ -77,7 +78,7 @@ pub struct Orphaning {
 /// How often objects were deleted and created again for the current input, so that this can back off.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Teardowns {
+pub struct RecreateBackoff {
     pub count: u32,
     pub last_at: i64,
 }
@@ -107,7 +108,7 @@ impl Record {
         !self.is_disowned && self.inventory.wants(key)
     }
 
-    /// Waits for this release and no objects, or with `None` for nothing.
+    /// Records that the owner waits for this release, and no longer for any object. `None` ends all waiting.
     pub fn await_release(&mut self, release: Option<ReleaseId>) {
         (self.is_waiting, self.awaited_release) = (release.is_some(), release);
     }
@@ -120,7 +121,7 @@ impl Record {
     /// Calls off the deletes that have not been made. For a new manifest, which no dry run has tried.
     pub fn cancel_deletes(&mut self) {
         self.pending_deletes.iter_mut().for_each(|pending| pending.is_cancelled = true);
-        self.teardowns = Teardowns::default();
+        self.recreate_backoff = RecreateBackoff::default();
     }
 }
 

@@ -46,17 +46,17 @@ pub struct Revision {
     pub hook_runs: Vec<HookRun>,
 }
 
-/// What a revision was made from.
+/// What a revision was made from. The first four fields are digests.
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InputDigests {
-    /// Of all that is known without fetching the chart. While it stays the same, only a refresh fetches.
+    /// Covers all input that is known before the chart is fetched. While it is unchanged, only a refresh fetches.
     pub request: String,
-    /// Of all that decides the output. A new one means a new revision.
+    /// Covers all that decides the output, so a change to it means a new revision.
     pub content: String,
-    /// Of the spec. While it stays the same, a HelmChart that names no version stays at `version`.
+    /// Covers the spec. While it is unchanged, a HelmChart that names no version stays at `version`.
     pub spec: String,
-    /// Of the fields that name the chart.
+    /// Covers the fields that name the chart.
     pub source: String,
     /// The chart's version.
     pub version: String,
@@ -75,7 +75,7 @@ pub struct Rendering {
     pub notes: String,
     /// The user's values, merged.
     pub config: Value,
-    /// The parts of `config` that came from Secrets, so that a reconcile that does not read those can mask them.
+    /// What came from Secrets, as values or through `lookup`, so that a reconcile that does not read those can mask it.
     pub secret_values: Vec<Value>,
     /// The chart's `Chart.yaml`.
     pub metadata: Value,

@@ -65,3 +65,18 @@ fn a_name_that_helm_refuses_is_reported_and_changes_nothing() {
     assert!(t.wait_reason("app", "InvalidSpec").contains("Not_Valid"));
     assert_eq!(t.history("app"), ["1 deployed"]);
 }
+
+#[test]
+fn a_chart_that_returns_under_another_release_name_has_no_conflict_over_its_former_one() {
+    let t = Test::shared();
+    let chart = t.chart_of(&[config("{{ .Release.Name }}", "a")]);
+    t.install("first", &chart, "{releaseName: shop, deletionPolicy: keepData}");
+    t.uninstall("first");
+    t.install("second", &chart, "{releaseName: shop}");
+    let uid = t.uid("ConfigMap", "shop");
+
+    t.install("first", &chart, "{releaseName: other}");
+
+    assert!(t.is_ready("second") && t.exists("ConfigMap", "other"));
+    assert_eq!((t.uid("ConfigMap", "shop"), t.history("shop")), (uid, vec!["1 deployed".to_owned()]));
+}

@@ -136,3 +136,39 @@ fn a_hook_that_vanishes() {
     t.wait_gone("Job", "fail");
     assert!(!t.exists("ConfigMap", "fail"));
 }
+
+#[test]
+fn a_failed_hooks_log_shows_no_value_of_an_earlier_hooks_secret_or_of_a_lookup() {
+    let t = Test::shared();
+    t.apply_secret("outside", json!({"token": "looked-up-token"}));
+    let mut secret = hook(object("v1", "Secret", "a-login"), "pre-install");
+    secret["stringData"] = json!({"password": "hook-password"});
+    let mut job = hook(job("migrate", "fail"), "pre-install");
+    job["spec"]["template"]["metadata"]["annotations"]["fake-node/log"] = json!(
+        "cannot use hook-password or {{ (lookup `v1` `Secret` .Release.Namespace `outside`).data.token | b64dec }}"
+    );
+    t.apply_chart("app", &with_hooks([secret, job]), "failurePolicy: abort");
+    let message = t.wait_reason("app", "HookFailed");
+    assert!(message.contains("cannot use *** or ***"), "{message}");
+}
+
+#[test]
+fn the_invalid_patch_of_an_abandoned_revision_is_not_held_against_its_correction() {
+    let t = Test::shared();
+    let mut frozen = config_map("frozen");
+    (frozen["immutable"], frozen["data"]) = (json!(true), json!({"a": "{{ .Values.frozen }}"}));
+    let chart = with_hooks([frozen, hook(job("migrate", "{{ .Values.outcome }}"), "pre-upgrade")]);
+    let spec = |frozen, outcome, message| {
+        let values = json!({"frozen": frozen, "outcome": outcome, "message": message});
+        json!({"failurePolicy": "rollback", "values": values})
+    };
+    t.install("app", &chart, spec("one", "succeed", "first"));
+    t.apply_chart("app", &chart, spec("two", "hang", "faulty"));
+    let status = format!("{}/status", t.path("Pod", &t.wait_hanging("migrate")));
+    t.raw("PATCH", &status, "application/merge-patch+json", &json!({"status": {"phase": "Running"}})).unwrap();
+    t.apply_chart("app", &chart, spec("one", "succeed", "corrected"));
+    t.wait_not_ready("app", "the new input waits");
+    t.finish_job("migrate");
+    wait_shown(&t, "app", "message", "corrected");
+    assert_eq!(t.history("app"), ["1 superseded", "2 failed", "3 deployed"]);
+}

@@ -16,7 +16,7 @@ use crate::Error;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(100);
 
-/// The time after which no write may start. There is none until a lease has been held.
+/// Writes may start only before this time. Until the process first holds the Lease, no limit applies.
 #[derive(Clone, Default)]
 pub(crate) struct Fence(Arc<Mutex<Option<Instant>>>);
 

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use becket_api::Options;
 use becket_api::names::{BECKET, CONTROLLER, HELM_API_VERSION, K3S_CONTROLLER, K3S_FINALIZER, OPTIONS};
+use becket_api::{FailurePolicy, Options};
 use becket_directory::applied_by_k3s;
 use becket_plan::json::{self, annotation};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::controller::Controller;
@@ -42,7 +43,8 @@ fn move_options_to_annotation(object: &mut Value) {
     if annotation(object, OPTIONS).is_some() {
         return;
     }
-    let has_own_policy = matches!(object["spec"]["failurePolicy"].as_str(), Some("replace" | "rollback"));
+    let has_own_policy =
+        FailurePolicy::deserialize(&object["spec"]["failurePolicy"]).is_ok_and(|policy| !policy.is_known_to_k3s());
     let added = Options::FIELDS.into_iter().filter(|field| *field != "failurePolicy" || has_own_policy);
     let moved: Map<_, _> =
         added.filter_map(|field| Some((field.into(), json::remove(object, &format!("/spec/{field}"))?))).collect();

@@ -44,8 +44,8 @@ pub(super) struct QueueEntry {
     /// Of the resource that the last reconcile read.
     pub generation: i64,
     /// An input changed, and it is not known which.
-    pub is_enqueued: bool,
-    pub is_requeued: bool,
+    pub has_unknown_change: bool,
+    pub is_retry_requested: bool,
     dirty_objects: HashSet<Arc<ObjectKey>>,
     dirty_inputs: HashSet<Arc<ObjectKey>>,
     /// The trigger of the reconcile that is running.
@@ -63,7 +63,7 @@ impl QueueEntry {
     pub fn trigger(&self) -> Option<Trigger> {
         if self.has_new_input() {
             Some(Trigger::InputChanged)
-        } else if self.is_requeued || self.last.requeue_at.is_some_and(|time| time <= Instant::now()) {
+        } else if self.is_retry_requested || self.last.requeue_at.is_some_and(|time| time <= Instant::now()) {
             Some(Trigger::Retry)
         } else {
             self.has_drift().then_some(Trigger::ObjectChanged)
@@ -71,7 +71,7 @@ impl QueueEntry {
     }
 
     pub fn has_new_input(&self) -> bool {
-        self.is_enqueued || !self.dirty_inputs.is_empty()
+        self.has_unknown_change || !self.dirty_inputs.is_empty()
     }
 
     pub fn has_drift(&self) -> bool {
@@ -101,7 +101,7 @@ impl QueueEntry {
     pub fn retry_unless_ready(&mut self) -> bool {
         self.retries_afterwards = self.is_running();
         let is_due = !self.is_running() && self.last.reason.is_some_and(|reason| reason != Reason::InSync);
-        self.is_requeued |= is_due;
+        self.is_retry_requested |= is_due;
         is_due
     }
 
@@ -113,7 +113,7 @@ impl QueueEntry {
             _ if self.last.reason.is_none() => Trigger::Retry,
             _ => Trigger::ObjectChanged,
         };
-        (self.is_enqueued, self.is_requeued, self.last.requeue_at) = (false, false, None);
+        (self.has_unknown_change, self.is_retry_requested, self.last.requeue_at) = (false, false, None);
         self.run_as(trigger);
         let mut take = |role| std::mem::take(self.dirty_keys(role)).into_iter().map(Arc::unwrap_or_clone).collect();
         let (dirty_objects, dirty_inputs) = (take(Role::Object), take(Role::Input));

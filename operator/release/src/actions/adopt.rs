@@ -148,7 +148,7 @@ async fn label(
     let patch = json!({"metadata": {"uid": json::uid(live), "labels": {OWNER: cx.identity.id}}});
     let patched = cx.client.merge(&kind, key, &patch, writer.mode).await?;
     // This fails if the object's status has just changed. The first update then does it.
-    let written = writer.fold(patched.clone(), false).await.unwrap_or(patched);
+    let written = writer.merge_field_managers(patched.clone(), false).await.unwrap_or(patched);
     let mut defaults = differences(key, &object.body, live);
     defaults.retain(|difference| !difference.pointer.starts_with("/metadata"));
     inventory.record(object, &written, &defaults);

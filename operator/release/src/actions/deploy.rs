@@ -81,7 +81,7 @@ pub(crate) async fn render(
         capabilities_used: output.capabilities_used,
         rendering: Arc::new(Rendering {
             metadata: chart.metadata.clone(),
-            secret_values: input.values.secret.clone(),
+            secret_values: [&*input.values.secret, &output.rendering.secret_values].concat(),
             crds: shipped.files,
             crd_names: shipped.names,
             ..output.rendering

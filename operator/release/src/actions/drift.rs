@@ -12,8 +12,11 @@ use crate::error::Result;
 use crate::memory::ReleaseMemory;
 use crate::objects;
 
-/// The objects that this reconcile has yet to compare with the manifest. `None` is all.
-pub(crate) struct Drift(pub Option<HashSet<ObjectKey>>);
+/// The objects that this reconcile has yet to compare with the manifest.
+pub(crate) enum ObjectsToCheck {
+    All,
+    Only(HashSet<ObjectKey>),
+}
 
 /// How an action that applies objects ended, if not with an error.
 pub(crate) enum Finish {
@@ -31,15 +34,13 @@ pub(crate) struct Rejected {
     pub applied: Applied,
 }
 
-impl Drift {
-    pub const ALL: Self = Self(None);
-
+impl ObjectsToCheck {
     pub fn none() -> Self {
-        Self(Some(HashSet::new()))
+        Self::Only(HashSet::new())
     }
 
-    pub fn is_none(&self) -> bool {
-        self.0.as_ref().is_some_and(HashSet::is_empty)
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Only(keys) if keys.is_empty())
     }
 }
 
@@ -54,14 +55,18 @@ pub(crate) async fn correct_drift(
     cx: &ReleaseContext<'_>,
     record: &mut StoredRecord,
     memory: &mut ReleaseMemory,
-    drift: &mut Drift,
+    to_check: &mut ObjectsToCheck,
 ) -> Result<Finish> {
-    let Some(deployed) = record.release.deployed.clone().filter(|_| !drift.is_none()) else {
+    let Some(deployed) = record.release.deployed.clone().filter(|_| !to_check.is_empty()) else {
         return Ok(Finish::Done(Vec::new()));
     };
-    let (cx, Drift(dirty_keys)) = (&cx.for_revision(&deployed), std::mem::replace(drift, Drift::none()));
+    let cx = &cx.for_revision(&deployed);
+    let dirty_keys = match std::mem::replace(to_check, ObjectsToCheck::none()) {
+        ObjectsToCheck::All => None,
+        ObjectsToCheck::Only(keys) => Some(keys),
+    };
     let objects = objects::of_revision(cx, &record.inventory, &deployed).await?;
-    // While new input waits for another owner's objects, its claim on them must stay in the inventory.
+    // While new input waits for another owner's objects, the inventory must go on saying that it wants them.
     if !record.is_waiting {
         objects::want(&mut record.inventory, &objects, &deployed);
     }

@@ -16,7 +16,7 @@ use becket_store::{
 };
 
 use super::deploy::{Prepared, pending_status};
-use super::drift::{Drift, Finish, Rejected};
+use super::drift::{Finish, ObjectsToCheck, Rejected};
 use super::fail::{LONGEST_DESCRIPTION, mark_failed};
 use crate::context::ReleaseContext;
 use crate::error::{Error, Result};
@@ -30,7 +30,7 @@ pub(crate) async fn advance(
     record: &mut StoredRecord,
     storage: &mut HelmStorage,
     memory: &mut ReleaseMemory,
-    drift: &mut Drift,
+    to_check: &mut ObjectsToCheck,
     prepared: Option<Prepared>,
 ) -> Result<Finish> {
     let Operation { revision, phase, .. } = operation(record)?.clone();
@@ -47,7 +47,7 @@ pub(crate) async fn advance(
     }
     record::save(cx, record).await?;
     lock(cx, record, storage, &objects, pending).await?;
-    match Box::pin(run_phases(cx, record, memory, drift, &objects, observation)).await {
+    match Box::pin(run_phases(cx, record, memory, to_check, &objects, observation)).await {
         Ok(Finish::Done(remarks)) => commit(cx, record, storage, &objects).await.map(|()| Finish::Done(remarks)),
         Ok(unfinished) => Ok(unfinished),
         Err(error) => mark_failed(cx, record, storage, &objects, &error.not_ready()).await.and(Err(error)),
@@ -86,7 +86,7 @@ async fn run_phases(
     cx: &ReleaseContext<'_>,
     record: &mut StoredRecord,
     memory: &mut ReleaseMemory,
-    drift: &mut Drift,
+    to_check: &mut ObjectsToCheck,
     objects: &[Object],
     mut observation: Option<Observation>,
 ) -> Result<Finish> {
@@ -110,7 +110,7 @@ async fn run_phases(
         let is_rollout = phase == Phase::PreHooks;
         let set = ApplySet { objects, previous: &previous, is_rollout, only: None };
         let mut applied = apply(cx, record, &mut memory.backoffs, set, observation).await?;
-        *drift = Drift::none();
+        *to_check = ObjectsToCheck::none();
         if !applied.invalid_patches.is_empty() {
             return Ok(Finish::InvalidPatch(Box::new(Rejected {
                 objects: objects.to_vec(),

@@ -17,7 +17,7 @@ use becket_plan::json::label;
 use becket_plan::{Claim, Observed, OwnerKind};
 use becket_store::clock::now;
 use becket_store::status::UNINSTALLING;
-use becket_store::{ConfigPolicy, OwnerClaims, Record, StorageLocation, StoredRecord};
+use becket_store::{ConfigPolicy, OwnerWants, Record, StorageLocation, StoredRecord};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -129,7 +129,7 @@ async fn will_come_back(cx: &Context<'_>, grace: &mut GraceTimer, metadata: &Obj
     if OtherOwner::read(cx.admin, metadata.label(OWNER).unwrap_or_default()).await?.wanting(&key).is_some() {
         return Ok(Step::Done(true));
     }
-    let waiting = waiting_owners(cx, |claims| claims.inventory.wants(&key)).await?;
+    let waiting = waiting_owners(cx, |wants| wants.inventory.wants(&key)).await?;
     Ok(Step::Done(next_owner(cx, &key, &waiting).is_some()))
 }
 
@@ -204,9 +204,8 @@ async fn wait_for_next_owners(
         record.pending_deletes.clear();
         memory.grace.restart();
         record::save(cx, record).await?;
-        let is_next = |claims: &OwnerClaims| {
-            claims.releases.contains(&location.id)
-                || record.inventory.iter().any(|(key, _)| claims.inventory.wants(key))
+        let is_next = |wants: &OwnerWants| {
+            wants.releases.contains(&location.id) || record.inventory.iter().any(|(key, _)| wants.inventory.wants(key))
         };
         waiting_owners(cx, is_next)
             .await?
@@ -244,7 +243,7 @@ async fn remove_release(
         done!(memory.lock.wait_for_helm(cx.spec, history));
     }
     let new_owner = other_owner(cx, history).await?;
-    let waiting_for_it = waiting_owners(cx, |claims| claims.releases.contains(id)).await?;
+    let waiting_for_it = waiting_owners(cx, |wants| wants.releases.contains(id)).await?;
     if let Some(next) =
         waiting_for_it.iter().find_map(|other| other.wanting_release(id)).filter(|_| new_owner.is_none())
     {

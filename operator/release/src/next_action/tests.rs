@@ -11,8 +11,13 @@ const POLICIES: [FailurePolicy; 5] = [
     FailurePolicy::Abort,
     FailurePolicy::Retry,
 ];
-const DESIRED: [DesiredState; 5] =
-    [DesiredState::Unchanged, DesiredState::Synced, DesiredState::Ready, DesiredState::Fetching, DesiredState::Blocked];
+const DESIRED: [DesiredState; 5] = [
+    DesiredState::Unchanged,
+    DesiredState::SyncRequested,
+    DesiredState::Ready,
+    DesiredState::Fetching,
+    DesiredState::Blocked,
+];
 const TRIGGERS: [Trigger; 3] = [Trigger::InputChanged, Trigger::Retry, Trigger::ObjectChanged];
 const KINDS: [OperationKind; 5] = [
     OperationKind::Install,
@@ -100,7 +105,10 @@ fn drift_reruns_no_failed_hook_and_changes_nothing_else() {
 fn a_sync_reruns_a_failed_hook_even_under_abort() {
     for state in every_state() {
         let expected = expected(state).map(|action| if action == Abort { Retry } else { action });
-        assert_eq!(under_each_policy(state, DesiredState::Synced, Policy::default(), Trigger::InputChanged), expected);
+        assert_eq!(
+            under_each_policy(state, DesiredState::SyncRequested, Policy::default(), Trigger::InputChanged),
+            expected
+        );
     }
 }
 
@@ -108,9 +116,11 @@ fn a_sync_reruns_a_failed_hook_even_under_abort() {
 fn input_that_is_held_up_stops_no_repair_but_brings_nothing_disowned_back() {
     for state in every_state() {
         let expected = if matches!(state, State::Disowned { .. }) { [Wait; 5] } else { expected(state) };
-        for desired in [DesiredState::Fetching, DesiredState::Blocked] {
-            assert_eq!(under_each_policy(state, desired, Policy::default(), Trigger::Retry), expected, "{state:?}");
-        }
+        let chosen = |desired| under_each_policy(state, desired, Policy::default(), Trigger::Retry);
+        assert_eq!(chosen(DesiredState::Blocked), expected, "{state:?}");
+        // A failed operation is not tried again while its correction may be on the way.
+        let waits = |action| if matches!(action, Retry | Abort) { AwaitRetry } else { action };
+        assert_eq!(chosen(DesiredState::Fetching), expected.map(waits), "{state:?}");
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{Error, Record, read_record};
 
 /// The part of a record that concerns other owners.
 #[derive(Default)]
-pub struct OwnerClaims {
+pub struct OwnerWants {
     /// `None` if there is no record.
     pub owner: Option<Owner>,
     pub is_disowned: bool,
@@ -18,25 +18,25 @@ pub struct OwnerClaims {
     pub releases: Vec<ReleaseId>,
 }
 
-impl From<Record> for OwnerClaims {
+impl From<Record> for OwnerWants {
     fn from(record: Record) -> Self {
         let releases = record.release.id().into_iter().chain(record.awaited_release).collect();
         Self { owner: record.owner, is_disowned: record.is_disowned, inventory: record.inventory, releases }
     }
 }
 
-/// The claims of whichever owner has this value of the owner label.
-pub async fn claims_of(client: &AdminClient, owner_id: &str) -> Result<OwnerClaims, Error> {
+/// What the owner with this value of the owner label wants.
+pub async fn wants_of(client: &AdminClient, owner_id: &str) -> Result<OwnerWants, Error> {
     let record = if owner_id.is_empty() { None } else { read_record(client, owner_id).await? };
     Ok(record.unwrap_or_default().into())
 }
 
-/// The claims of every owner, of any instance, that waits for what another owner has. These hold a delete back, so
+/// The wants of every owner, of any instance, that waits for what another owner has. These hold a delete back, so
 /// they are never read from a cache.
-pub async fn waiting_claims(client: &AdminClient) -> Result<Vec<OwnerClaims>, Error> {
-    let mut claims = Vec::new();
+pub async fn waiting_wants(client: &AdminClient) -> Result<Vec<OwnerWants>, Error> {
+    let mut wants = Vec::new();
     for secret in labelled(client, WAITING).await.map_err(Error::ReadRecord)? {
-        claims.extend(read_secret(client, secret.name()).await?.map(OwnerClaims::from));
+        wants.extend(read_secret(client, secret.name()).await?.map(OwnerWants::from));
     }
-    Ok(claims)
+    Ok(wants)
 }
