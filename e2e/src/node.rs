@@ -78,6 +78,8 @@ fn advance(api: &Connection, pod: &Value) {
     let (metadata, spec) = (&pod["metadata"], &pod["spec"]);
     let path = format!("/api/v1/namespaces/{}/pods/{}", text(&metadata["namespace"]), text(&metadata["name"]));
     let outcome = text(&metadata["annotations"]["fake-node/outcome"]);
+    let phase = &pod["status"]["phase"];
+    let has_further_to_go = phase == "Pending" || (phase == "Running" && spec["restartPolicy"] != "Always");
     // A refusal means that the Pod has changed or gone, and its next event follows.
     let _ = if metadata.get("deletionTimestamp").is_some() {
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}});
@@ -85,7 +87,7 @@ fn advance(api: &Connection, pod: &Value) {
     } else if spec.get("nodeName").is_none() {
         let binding = json!({"metadata": {"name": metadata["name"], "uid": metadata["uid"]}, "target": {"name": NAME}});
         api.write(Method::POST, &format!("{path}/binding"), JSON, &binding)
-    } else if pod["status"]["phase"] == "Pending" && outcome != "hang" {
+    } else if has_further_to_go && outcome != "hang" {
         let patch = json!({"metadata": {"uid": metadata["uid"]}, "status": status(pod, outcome == "fail")});
         api.write(Method::PATCH, &format!("{path}/status"), MERGE_PATCH, &patch)
     } else {
