@@ -1,5 +1,7 @@
 //! Keeping secret values and terminal escapes out of messages.
 
+mod escapes;
+
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
@@ -62,11 +64,11 @@ impl Secrets {
         self.0.lock().extend(lines.map(str::to_owned));
     }
 
-    /// The message with each value masked, whether plain, quoted or in base64, and cut to `limit` bytes.
+    /// The message with each value masked, whether plain, escaped or in base64, and cut to `limit` bytes.
     pub fn mask(&self, message: &str, limit: usize) -> String {
         let longest = self.0.lock().iter().map(String::len).max().unwrap_or(0);
         // Far enough to hold any value that starts within the limit.
-        let message = start_of(message, limit + 8 * longest + 1);
+        let message = start_of(message, limit + escapes::MAX_GROWTH * longest + 1);
         let cut = if message.len() > limit { CUT } else { "" };
         printable(&(self.hide_start(message, limit) + cut), limit)
     }
@@ -77,16 +79,7 @@ impl Secrets {
     }
 
     fn hide_start(&self, message: &str, limit: usize) -> String {
-        let mut is_secret = vec![false; message.len()];
-        for secret in self.0.lock().iter().filter(|secret| secret.len() <= message.len()) {
-            let quoted = Value::from(secret.as_str()).to_string();
-            let escaped = quoted.get(1..quoted.len() - 1).unwrap_or(secret);
-            for form in [secret, escaped, &BASE64_STANDARD.encode(secret)] {
-                for (at, _) in message.match_indices(form) {
-                    is_secret.iter_mut().skip(at).take(form.len()).for_each(|byte| *byte = true);
-                }
-            }
-        }
+        let is_secret = self.find_in(message);
         let mut masked = String::new();
         let mut was_secret = false;
         for (at, character) in start_of(message, limit).char_indices() {
@@ -99,6 +92,22 @@ impl Secrets {
             was_secret = secret;
         }
         masked
+    }
+
+    /// For each byte of the message, whether it is part of a value.
+    fn find_in(&self, message: &str) -> Vec<bool> {
+        let mut is_secret = vec![false; message.len()];
+        let secrets = self.0.lock();
+        let fitting = secrets.iter().filter(|secret| secret.len() <= message.len());
+        let forms: Vec<_> = fitting.flat_map(|secret| [secret.clone(), BASE64_STANDARD.encode(secret)]).collect();
+        if !forms.is_empty() {
+            escapes::for_each_unescaped(message, |unescaped| {
+                for (at, found) in forms.iter().flat_map(|form| unescaped.text.match_indices(form)) {
+                    is_secret.get_mut(unescaped.origin(at..at + found.len())).unwrap_or_default().fill(true);
+                }
+            });
+        }
+        is_secret
     }
 }
 
@@ -149,6 +158,52 @@ mod tests {
             ("MTIzNDU=\n\u{1b}[2J\u{202e}", "*** ?[2J?"),
         ] {
             assert_eq!(secrets.mask(message, 100), expected);
+        }
+    }
+
+    #[test]
+    fn masks_each_writers_escapes() {
+        for (value, written) in [
+            ("a&b<c>\u{2028}d", r"a\u0026b\u003cc\u003e\u2028d"),
+            ("é/😀 pw", r"\u00E9\/\ud83d\ude00 pw"),
+            ("pw\x01\x07\x7f\u{ad}\u{e0001}", r"pw\x01\a\x7f\u00ad\U000e0001"),
+            ("pw\x1b\0\u{a0}\u{80}\u{85}é", r"pw\e\0\_\x80\N\xE9"),
+            ("pw\x1b'", r"pw\u{1b}\'"),
+            ("'it''s'", "''it''''s''"),
+            ("correct horse  battery", "correct\n    horse\n    \\ battery"),
+            ("p@ss w+rd/é", "p%40ss+w%2Brd%2f%C3%A9"),
+            ("p@ss w+rd", "p%40ss%20w+rd"),
+            ("50%25 \\n&", r"50%25 \\n\u0026"),
+            ("hunter2", "aHVudGVyMg%3D%3D"),
+        ] {
+            let secrets = Secrets::default();
+            secrets.add_values(&json!(value));
+            assert_eq!(secrets.hide(&format!(r"a\n+%20 <{written}> \u12 %f\")), r"a\n+%20 <***> \u12 %f\", "{written}");
+        }
+        let secrets = Secrets::default();
+        secrets.add_secret(&json!({"data": {"key": BASE64_STANDARD.encode(b"raw\xffkey")}}));
+        assert_eq!(secrets.hide(r"raw\xffkey raw\ufffdkey raw%FFkey"), "*** *** ***");
+    }
+
+    #[test]
+    fn masks_a_value_that_was_quoted_up_to_three_times_in_any_order() {
+        let writers: [fn(&str) -> String; 5] = [
+            str::to_owned,
+            |text| text.replace('\\', r"\\").replace('"', r#"\""#).replace('&', r"\u0026"),
+            |text| text.escape_debug().to_string(),
+            |text| text.replace('\'', "''"),
+            |text| text.bytes().map(|b| if b == b' ' { "+".into() } else { format!("%{b:02X}") }).collect(),
+        ];
+        let (value, secrets) = (r#"a&b "c" it's \n 5%41+é"#, Secrets::default());
+        secrets.add_values(&json!(value));
+        for choice in 0..125 {
+            let layers = [choice % 5, choice / 5 % 5, choice / 25];
+            let written = layers.iter().fold(value.to_owned(), |text, index| writers[*index](&text));
+            assert_eq!(secrets.hide(&format!("got <{written}>")), "got <***>", "{written}");
+            assert_eq!(
+                secrets.mask(&format!("<{written}{}", "-".repeat(30)), 20).trim_end_matches(CUT).trim_end_matches('-'),
+                "<***"
+            );
         }
     }
 
