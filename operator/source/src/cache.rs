@@ -1,4 +1,7 @@
 //! Archives by digest: on disk, or failing that in a little memory.
+//!
+//! With each archive go the access keys of the requests that downloaded it. On disk they are the lines of
+//! `DIGEST.access`, beside `DIGEST.tgz`. An archive may lack that file, and then has no keys.
 
 use std::collections::VecDeque;
 use std::fs::{self, DirBuilder, File};
@@ -14,6 +17,9 @@ use tokio::task::spawn_blocking;
 use crate::archive::{Archive, MAX_ARCHIVE_BYTES, parse_digest};
 
 const MAX_MEMORY_BYTES: usize = 8 << 20;
+/// For one archive. The oldest key goes first, which costs its owner one download.
+const MAX_ACCESS_KEYS: usize = 4096;
+const ACCESS_EXTENSION: &str = "access";
 const PARTIAL_PREFIX: &str = ".becket-partial-";
 /// An older partial file is from a process that was killed.
 const PARTIAL_LIFE: Duration = Duration::from_secs(600);
@@ -21,8 +27,24 @@ const PARTIAL_LIFE: Duration = Duration::from_secs(600);
 pub(crate) struct Cache {
     disk: Option<Arc<Disk>>,
     /// Least recently used first.
-    memory: Mutex<VecDeque<Archive>>,
+    memory: Mutex<VecDeque<(Archive, AccessKeys)>>,
     warning: Once,
+}
+
+/// Oldest first.
+#[derive(Default)]
+struct AccessKeys(Vec<String>);
+
+impl AccessKeys {
+    fn has(&self, key: &str) -> bool {
+        self.0.iter().any(|known| known == key)
+    }
+
+    fn add(&mut self, key: &str) {
+        self.0.retain(|known| known != key);
+        self.0.push(key.to_owned());
+        self.0.drain(..self.0.len().saturating_sub(MAX_ACCESS_KEYS));
+    }
 }
 
 struct Disk {
@@ -37,47 +59,68 @@ impl Cache {
         Self { disk, memory: Mutex::default(), warning: Once::new() }
     }
 
+    /// Whoever downloaded it.
     pub async fn get(&self, digest: &str) -> Option<Archive> {
+        self.find(digest, None).await
+    }
+
+    /// Only if it was put with this key.
+    pub async fn get_for(&self, digest: &str, access_key: &str) -> Option<Archive> {
+        self.find(digest, Some(access_key.to_owned())).await
+    }
+
+    async fn find(&self, digest: &str, access_key: Option<String>) -> Option<Archive> {
         let digest = parse_digest(digest)?;
-        let in_memory = self.memory.lock().iter().find(|archive| archive.digest == digest).cloned();
+        let in_memory = self.memory.lock().iter().find_map(|(archive, keys)| {
+            (archive.digest == digest && access_key.as_ref().is_none_or(|key| keys.has(key))).then(|| archive.clone())
+        });
         if let Some(archive) = in_memory {
-            self.keep_in_memory(&archive);
+            self.keep_in_memory(&archive, None);
             return Some(archive);
         }
         let disk = self.disk.clone()?;
-        spawn_blocking(move || disk.read(&digest)).await.ok()?
+        let read =
+            move || access_key.is_none_or(|key| disk.access_keys(&digest).has(&key)).then(|| disk.read(&digest))?;
+        spawn_blocking(read).await.ok()?
     }
 
-    pub async fn put(&self, archive: &Archive) {
+    pub async fn put(&self, archive: &Archive, access_key: &str) {
         if let Some(disk) = self.disk.clone().filter(|disk| archive.bytes.len() as u64 <= disk.max_bytes) {
-            let (copy, directory) = (archive.clone(), disk.directory.clone());
-            match spawn_blocking(move || disk.write(&copy)).await.unwrap_or_else(|error| Err(error.into())) {
+            let (copy, key, directory) = (archive.clone(), access_key.to_owned(), disk.directory.clone());
+            match spawn_blocking(move || disk.write(&copy, &key)).await.unwrap_or_else(|error| Err(error.into())) {
                 Ok(()) => return,
                 Err(error) => self.warning.call_once(|| {
                     tracing::warn!("cannot write to the chart cache {}: {error}", directory.display());
                 }),
             }
         }
-        self.keep_in_memory(archive);
+        self.keep_in_memory(archive, Some(access_key));
     }
 
     /// The newest always stays, as others may be waiting for it.
-    fn keep_in_memory(&self, archive: &Archive) {
+    fn keep_in_memory(&self, archive: &Archive, access_key: Option<&str>) {
         let mut memory = self.memory.lock();
-        memory.retain(|kept| kept.digest != archive.digest);
-        let mut total: usize = memory.iter().chain([archive]).map(|kept| kept.bytes.len()).sum();
+        let earlier = memory.iter().position(|(kept, _)| kept.digest == archive.digest);
+        let mut keys = earlier.and_then(|index| memory.remove(index)).map(|(_, keys)| keys).unwrap_or_default();
+        access_key.into_iter().for_each(|key| keys.add(key));
+        let mut total = archive.bytes.len() + memory.iter().map(|(kept, _)| kept.bytes.len()).sum::<usize>();
         while total > MAX_MEMORY_BYTES
-            && let Some(oldest) = memory.pop_front()
+            && let Some((oldest, _)) = memory.pop_front()
         {
             total -= oldest.bytes.len();
         }
-        memory.push_back(archive.clone());
+        memory.push_back((archive.clone(), keys));
     }
 }
 
 impl Disk {
     fn path(&self, digest: &str) -> PathBuf {
         self.directory.join(format!("{digest}.tgz"))
+    }
+
+    fn access_keys(&self, digest: &str) -> AccessKeys {
+        let text = fs::read_to_string(self.path(digest).with_extension(ACCESS_EXTENSION)).unwrap_or_default();
+        AccessKeys(text.lines().map(str::to_owned).collect())
     }
 
     /// A corrupt entry is a miss, and the download that follows replaces it.
@@ -89,16 +132,24 @@ impl Disk {
         Some(archive)
     }
 
-    fn write(&self, archive: &Archive) -> io::Result<()> {
+    fn write(&self, archive: &Archive, access_key: &str) -> io::Result<()> {
         let _writing = self.writing.lock();
         // Private charts may hold secrets.
         DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
         let path = self.path(&archive.digest);
         self.shrink_to(self.max_bytes.saturating_sub(archive.bytes.len() as u64), &path)?;
-        let mut partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(&self.directory)?;
-        partial.write_all(&archive.bytes)?;
-        partial.persist(&path)?;
+        self.replace(&path, &archive.bytes)?;
+        let mut keys = self.access_keys(&archive.digest);
+        keys.add(access_key);
+        self.replace(&path.with_extension(ACCESS_EXTENSION), keys.0.join("\n").as_bytes())?;
         mark_used(&path)
+    }
+
+    fn replace(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let mut partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(&self.directory)?;
+        partial.write_all(content)?;
+        partial.persist(path)?;
+        Ok(())
     }
 
     /// Removes the least recently used archives, not counting the one to be `replaced`. Others' files are left alone.
@@ -118,6 +169,7 @@ impl Disk {
         for (_, size, path) in archives.into_iter().rev() {
             total = total.saturating_add(size);
             if total > max_bytes {
+                let _already_gone = fs::remove_file(path.with_extension(ACCESS_EXTENSION));
                 let _already_gone = fs::remove_file(path);
             }
         }

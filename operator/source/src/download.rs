@@ -1,4 +1,4 @@
-//! Takes an archive off the wire and into the cache.
+//! Takes an archive from the cache, or else off the wire and into the cache.
 
 use url::Url;
 
@@ -13,21 +13,31 @@ pub(crate) async fn from_url(
     url: &Url,
     digest: Option<&str>,
 ) -> Result<Archive, Error> {
-    let response = session.get(url, session.login_for(url).map(http::basic).as_deref(), &[]).await?;
-    receive(response, cache, digest).await
+    let login = session.login_for(url).map(http::basic);
+    unless_cached(cache, &session.access_key(url), digest, session.get(url, login.as_deref(), &[])).await
 }
 
-/// Reads an archive, checks it against the digest that was promised, and caches it.
-pub(crate) async fn receive(
-    response: reqwest::Response,
+/// Sends `request`, checks the archive against the digest that was promised, and caches it.
+///
+/// Anyone can copy a digest into an index or manifest of their own, so the cache answers only if a request with the
+/// same `access_key` has brought these very bytes before.
+pub(crate) async fn unless_cached(
     cache: &Cache,
+    access_key: &str,
     digest: Option<&str>,
+    request: impl Future<Output = Result<reqwest::Response, Error>>,
 ) -> Result<Archive, Error> {
+    if let Some(digest) = digest
+        && let Some(archive) = cache.get_for(digest, access_key).await
+    {
+        return Ok(archive);
+    }
+    let response = request.await?;
     let url = response.url().clone();
     let archive = Archive::new(http::body(response, MAX_ARCHIVE_BYTES).await?);
     if let Some(promised) = digest.filter(|promised| *promised != archive.digest) {
         return Err(Error::at(&url, format!("the archive's SHA-256 digest is {}, not {promised}", archive.digest)));
     }
-    cache.put(&archive).await;
+    cache.put(&archive, access_key).await;
     Ok(archive)
 }

@@ -54,7 +54,8 @@ impl Fetcher {
         outcome
     }
 
-    /// The archive with that SHA-256, if it is still in the cache.
+    /// The archive with that SHA-256, if it is still in the cache. This checks no login, so the digest must be one that
+    /// `fetch` returned for the same release, and never one that a user or a server named.
     pub async fn cached(&self, digest: &str) -> Option<Archive> {
         self.cache.get(digest).await
     }

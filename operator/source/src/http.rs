@@ -40,6 +40,12 @@ impl Session<'_> {
         self.home.login.as_ref().filter(|_| self.request.pass_credentials || is_same_server(&self.home.url, url))
     }
 
+    /// Stands for asking `url` with this session's credentials, those that are written in `repo` included.
+    pub fn access_key(&self, url: &Url) -> String {
+        let (user, password) = self.home.login.clone().unwrap_or_default();
+        self.request.key(&[url.as_str(), &user, &password])
+    }
+
     /// Follows redirects and returns the last response, whatever its status. `authorization` goes to the server of
     /// `url` and to no other.
     pub async fn get(

@@ -43,11 +43,6 @@ impl Repositories {
         let listing = self.listing(session, &index, chart).await?;
         let fault = |cause: &str| Error::at(&index, format!("the chart {chart:?} {cause}"));
         let entry = wanted.choose(&listing.entries, |entry| &entry.version).map_err(|cause| fault(&cause))?;
-        if let Some(digest) = &entry.digest
-            && let Some(archive) = cache.get(digest).await
-        {
-            return Ok(archive);
-        }
         if entry.url.starts_with("oci://") {
             let reference = Reference::parse(&entry.url).map_err(|_| fault("has an invalid OCI reference"))?;
             let version = if reference.tag.is_some() || reference.digest.is_some() { "" } else { &entry.version };

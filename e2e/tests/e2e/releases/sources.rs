@@ -101,6 +101,20 @@ fn a_login_goes_to_another_host_only_when_passed() {
 }
 
 #[test]
+fn a_chart_that_one_login_has_fetched_is_not_installed_for_another() {
+    let (t, server) = (Test::shared(), Server::http());
+    let repo = server.publish(&[&at_version("1.0.0")]);
+    server.guard(|request| {
+        let is_allowed = request.path == "/index.yaml" || request.header("authorization") == basic("user:secret");
+        (!is_allowed).then(|| Response::new(401, ""))
+    });
+    t.apply_secret("login", json!({"username": "user", "password": "secret"}));
+    installs(&t, "paid", json!({"repo": repo, "chart": "values", "authSecret": {"name": "login"}}));
+    t.apply_spec("unpaid", json!({"repo": repo, "chart": "values"}));
+    t.wait_not_ready("unpaid", "401");
+}
+
+#[test]
 fn an_archive_that_is_not_the_one_in_the_index_is_refused() {
     let (t, server) = (Test::shared(), Server::http());
     let chart = at_version("1.0.0").values(json!({"message": t.name("listed")}));
@@ -241,7 +255,6 @@ fn secrets_in_the_repository_url() {
         ("password", &by_password, format!("http://user:hunter2-url@{}", by_password.host())),
     ];
     for (name, server, repo) in repositories {
-        // A digest of its own, or the archive would come from the cache.
         let chart = at_version("1.0.0").values(json!({"message": t.name(name)}));
         server.publish(&[&chart, &at_version("2.0.0").values(json!({"message": t.name(name)}))]);
         installs(&t, name, json!({"repo": repo, "chart": "values", "version": "1.0.0"}));

@@ -66,11 +66,8 @@ pub(crate) async fn pull(
     let mut registry = Registry { session, reference, base, login, authorization: None };
 
     let digest = registry.chart_layer(version).await?;
-    if let Some(archive) = cache.get(&digest).await {
-        return Ok(archive);
-    }
     let blob = registry.url(&format!("blobs/sha256:{digest}"));
-    download::receive(registry.get(&blob, "*/*").await?, cache, Some(&digest)).await
+    download::unless_cached(cache, &session.access_key(&blob), Some(&digest), registry.get(&blob, "*/*")).await
 }
 
 impl Registry<'_> {

@@ -67,7 +67,8 @@ async fn the_least_recently_used_archive_makes_room() {
     for file in ["a.tgz", "b.tgz", "a.tgz", "c.tgz", "larger-than-the-cache.tgz"] {
         fetcher.fetch(&at(format!("{}/{file}", server.url)), HOUR).await.unwrap();
     }
-    let mut expected = [sha256("a.tgz") + ".tgz", sha256("c.tgz") + ".tgz", "notes.tgz".to_owned()];
+    let kept = ["a.tgz", "c.tgz"].into_iter().flat_map(|file| [".tgz", ".access"].map(|end| sha256(file) + end));
+    let mut expected: Vec<_> = kept.chain(["notes.tgz".to_owned()]).collect();
     let mut found = files(directory.path());
     expected.sort();
     found.sort();

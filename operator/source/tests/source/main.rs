@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod cache;
+mod logins;
 mod registry;
 mod repository;
 mod server;
