@@ -5,9 +5,11 @@
 //! file.
 
 mod bytes;
+mod emptiness;
 mod error;
 mod file;
 mod k3s;
+mod kustomize;
 mod links;
 mod local_chart;
 mod locate;
@@ -18,6 +20,7 @@ mod open_files;
 mod reader;
 mod rules;
 mod scanner;
+mod sops;
 mod template;
 mod values;
 mod walk;
@@ -30,5 +33,6 @@ pub use local_chart::local_chart;
 pub use notifier::Notifier;
 pub use reader::{Content, Reader};
 pub use scanner::{Absence, Config, Depth, Scan, Scanner};
+pub use sops::Ciphertext;
 pub use values::Facts;
 pub use words::Words;

@@ -25,6 +25,10 @@ impl Names {
         }
     }
 
+    pub fn knows(&self, path: &Path) -> bool {
+        self.by_path.contains_key(path)
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.by_path.keys()
     }

@@ -11,6 +11,7 @@ use crate::bytes::{checksum, decode, is_blank, read_bytes};
 use crate::error::Error;
 use crate::file::{File, State};
 use crate::objects::{self, Objects};
+use crate::sops::Ciphertext;
 use crate::template::{self, Values};
 use crate::{locate, rules};
 
@@ -36,6 +37,12 @@ pub struct Reader {
 struct Filled {
     bytes: Vec<u8>,
     is_template: bool,
+}
+
+/// What a template gave when it was last filled in. That holds until its text or the cluster values change.
+pub(crate) struct LastFill {
+    source_checksum: String,
+    state: State,
 }
 
 impl Default for Reader {
@@ -69,12 +76,26 @@ impl Reader {
             .collect()
     }
 
-    pub(crate) fn state(&self, path: &Path) -> State {
-        match self.fill(path) {
-            Ok(Some(filled)) => State::Present { checksum: checksum(&filled.bytes) },
-            Ok(None) => State::Empty,
-            Err(error) => State::Broken(error.to_string()),
+    /// Fills in a template only if `last` is not about the same text, so that a slow one does not slow every scan.
+    pub(crate) fn state(&self, path: &Path, last: &mut Option<LastFill>) -> State {
+        let bytes = match read_bytes(path) {
+            Ok(bytes) if is_blank(&bytes) => return State::Empty,
+            Ok(bytes) => bytes,
+            Err(error) => return State::Broken(error.to_string()),
+        };
+        let source_checksum = checksum(&bytes);
+        if !rules::is_template(path) {
+            return State::Present { checksum: source_checksum };
         }
+        if let Some(last) = last.as_ref().filter(|last| last.source_checksum == source_checksum) {
+            return last.state.clone();
+        }
+        let state = match self.fill(path, &bytes) {
+            Ok(filled) => State::Present { checksum: checksum(&filled) },
+            Err(error) => State::Broken(error.to_string()),
+        };
+        *last = Some(LastFill { source_checksum, state: state.clone() });
+        state
     }
 
     /// Returns whether they differ from the last.
@@ -91,21 +112,17 @@ impl Reader {
     }
 
     fn fill_or_refuse(&self, path: &Path) -> Result<Filled, Error> {
-        self.fill(path)?.ok_or_else(|| Error::new(path, "the file is empty and may be half written"))
+        let (bytes, is_template) = (read_bytes(path)?, rules::is_template(path));
+        if is_blank(&bytes) {
+            return Err(Error::new(path, "the file is empty and may be half written"));
+        }
+        Ok(Filled { bytes: if is_template { self.fill(path, &bytes)? } else { bytes }, is_template })
     }
 
-    /// `None` for a blank file.
-    fn fill(&self, path: &Path) -> Result<Option<Filled>, Error> {
-        let bytes = read_bytes(path)?;
-        if is_blank(&bytes) {
-            return Ok(None);
-        }
-        if !rules::is_template(path) {
-            return Ok(Some(Filled { bytes, is_template: false }));
-        }
+    fn fill(&self, path: &Path, source: &[u8]) -> Result<Vec<u8>, Error> {
         let values = self.values.read().clone();
         let values = values.map_err(|error| Error::new(path, format!("the cluster values cannot be used: {error}")))?;
-        Ok(Some(Filled { bytes: template::fill(path, &decode(path, &bytes)?, &values)?, is_template: true }))
+        template::fill(path, &decode(path, source)?, &values)
     }
 }
 
@@ -113,7 +130,13 @@ impl Filled {
     fn objects(&self, path: &Path) -> Result<Objects, Error> {
         let mut documents = parse(path, &decode(path, &self.bytes)?)?;
         if self.is_template {
-            documents.iter_mut().for_each(|document| template::restore(&mut document.value));
+            template::restore(&mut documents).map_err(|(line, cause)| Error::at(path, Some(line), cause))?;
+        }
+        // SOPS encrypts a file as a whole, so one such document refuses all.
+        if let Some((line, ciphertext)) =
+            documents.iter().find_map(|one| Some((one.line, Ciphertext::find(&one.value)?)))
+        {
+            return Err(Error::at(path, Some(line), ciphertext));
         }
         Ok(objects::collect(path, documents))
     }

@@ -50,6 +50,13 @@ pub(crate) fn is_template(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hbs"))
 }
 
+/// The names under which kustomize looks for one.
+pub(crate) fn is_kustomization(path: &Path) -> bool {
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"]
+        .iter()
+        .any(|name| path.file_name() == Some(name.as_ref()))
+}
+
 /// The name of the file that this one tells becket to skip.
 pub(crate) fn skipped_by(name: &str) -> Option<&str> {
     without_extension(name, "skip")

@@ -9,10 +9,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::error::{Error, shown};
 use crate::file::{File, State};
+use crate::kustomize::{self, Kustomizations};
 use crate::links::{self, Interests};
 use crate::names::Names;
 use crate::open_files::OpenFiles;
-use crate::reader::Reader;
+use crate::reader::{LastFill, Reader};
 use crate::rules;
 use crate::values::{self, Facts};
 use crate::walk::{self, Found, Identity, Walk};
@@ -90,6 +91,7 @@ impl Stamp {
 struct Seen {
     file: Arc<File>,
     stamp: Option<Stamp>,
+    fill: Option<LastFill>,
 }
 
 /// A file that gets an Addon, with its state if that is known without reading it.
@@ -99,6 +101,13 @@ struct Candidate {
     real: PathBuf,
     stamp: Option<Stamp>,
     state: Option<State>,
+}
+
+impl Candidate {
+    /// For a file that is not to be read, and may not exist.
+    fn unread(root: usize, path: &Path, state: State) -> Self {
+        Self { root, path: path.to_owned(), real: path.to_owned(), stamp: None, state: Some(state) }
+    }
 }
 
 pub struct Scanner {
@@ -170,7 +179,8 @@ impl Scanner {
         let mut before = std::mem::take(&mut self.seen);
         let mut files = Vec::with_capacity(candidates.len());
         for (Candidate { root, path, real, stamp, state }, name) in candidates.into_iter().zip(names) {
-            let last = before.remove(&path);
+            let mut last = before.remove(&path);
+            let mut fill = last.as_mut().and_then(|last| last.fill.take()).filter(|_| !values_changed);
             let unchanged = last.as_ref().filter(|last| {
                 depth == Depth::Quick
                     && stamp.is_some()
@@ -180,11 +190,11 @@ impl Scanner {
             });
             let state = state
                 .or_else(|| unchanged.map(|last| last.file.state.clone()))
-                .or_else(|| self.open_files.read_if_closed(&real, || self.reader.state(&path)))
+                .or_else(|| self.open_files.read_if_closed(&real, || self.reader.state(&path, &mut fill)))
                 .unwrap_or(State::Unfinished);
             let file = File { name, path: path.clone(), root: self.roots[root].clone(), state };
             let file = last.map(|last| last.file).filter(|last| **last == file).unwrap_or_else(|| Arc::new(file));
-            self.seen.insert(path, Seen { file: Arc::clone(&file), stamp });
+            self.seen.insert(path, Seen { file: Arc::clone(&file), stamp, fill });
             files.push(file);
         }
 
@@ -219,9 +229,20 @@ impl Scanner {
             .collect();
         let mut first_paths: HashMap<PathBuf, PathBuf> = HashMap::new();
         let mut candidates = Vec::with_capacity(walk.found.len());
+        let kustomizations = self.kustomizations(walk);
         for Found { place, metadata } in std::mem::take(&mut walk.found) {
             if values_files.contains(&place.real) {
                 walk.leave_out(&place.path, "it holds cluster values");
+                continue;
+            }
+            if let Some(kustomization) = kustomizations.above(&place.path) {
+                // One Addon speaks for the folder, beside those that its files already have.
+                if kustomization == place.path && !self.names.knows(&place.path) {
+                    candidates.push(self.refused(walk, place.root, &place.path, &kustomize::refusal(kustomization)));
+                } else if !self.names.knows(&place.path) {
+                    walk.leave_out(&place.path, format!("it belongs to the kustomization {}", shown(kustomization)));
+                }
+                first_paths.entry(place.real).or_insert(place.path);
                 continue;
             }
             let mut state = self.turned_off(walk, place.root, &place.path);
@@ -236,6 +257,7 @@ impl Scanner {
             let stamp = metadata.ok().and_then(|metadata| Stamp::settled(&metadata, now));
             candidates.push(Candidate { root: place.root, path: place.path, real: place.real, stamp, state });
         }
+        self.add_known_below(&kustomizations, walk, &mut candidates);
         if !walk.skips.is_empty() {
             self.add_renamed_to_skip(walk, &mut candidates);
         }
@@ -245,6 +267,34 @@ impl Scanner {
         candidates
     }
 
+    /// One that was renamed to a `.skip` file is paused and not gone, so its files are still its own.
+    fn kustomizations(&self, walk: &Walk) -> Kustomizations {
+        let known = self.names.paths().filter(|path| rules::is_kustomization(path));
+        let skipped = known.filter(|path| self.roots_of(path).any(|root| is_skipped(walk, root, path)));
+        Kustomizations::among(skipped.chain(walk.found.iter().map(|found| &found.place.path)))
+    }
+
+    /// A kustomization that turns up removes no applied file. Nor does moving the file into its `base` folder.
+    fn add_known_below(&self, kustomizations: &Kustomizations, walk: &mut Walk, candidates: &mut Vec<Candidate>) {
+        for path in self.names.paths() {
+            if let Some(kustomization) = kustomizations.above(path)
+                && let Some(root) = self.roots_of(path).next()
+            {
+                candidates.push(self.refused(walk, root, path, &kustomize::refusal(kustomization)));
+            }
+        }
+    }
+
+    fn refused(&self, walk: &mut Walk, root: usize, path: &Path, cause: &str) -> Candidate {
+        let state = self.turned_off(walk, root, path);
+        Candidate::unread(root, path, state.unwrap_or_else(|| State::Broken(Error::new(path, cause).to_string())))
+    }
+
+    /// The indexes of the manifests directories that `path` is in.
+    fn roots_of(&self, path: &Path) -> impl Iterator<Item = usize> {
+        self.roots.iter().enumerate().filter(move |(_, top)| path.starts_with(top)).map(|(root, _)| root)
+    }
+
     /// A Chart.yaml that turns up beside applied files does not remove them.
     fn add_hidden_by_charts(&self, walk: &mut Walk, candidates: &mut Vec<Candidate>) {
         let found: HashSet<_> = candidates.iter().map(|file| file.path.clone()).collect();
@@ -252,15 +302,7 @@ impl Scanner {
             let chart = path.ancestors().find_map(|folder| Some((folder, *walk.charts.get(folder)?)));
             if let Some((folder, root)) = chart.filter(|_| path.is_file()) {
                 let cause = format!("{} now holds a Chart.yaml; move that or this file", shown(folder));
-                let state =
-                    self.turned_off(walk, root, path).unwrap_or(State::Broken(Error::new(path, cause).to_string()));
-                candidates.push(Candidate {
-                    root,
-                    path: path.clone(),
-                    real: path.clone(),
-                    stamp: None,
-                    state: Some(state),
-                });
+                candidates.push(self.refused(walk, root, path, &cause));
             }
         }
     }
@@ -269,10 +311,8 @@ impl Scanner {
     fn add_renamed_to_skip(&self, walk: &Walk, candidates: &mut Vec<Candidate>) {
         let found: HashSet<_> = candidates.iter().map(|file| file.path.clone()).collect();
         for path in self.names.paths().filter(|path| !found.contains(*path) && !walk.left_out.contains_key(*path)) {
-            let mut roots = self.roots.iter().enumerate();
-            if let Some((root, _)) = roots.find(|(root, top)| path.starts_with(top) && is_skipped(walk, *root, path)) {
-                let (path, real) = (path.clone(), path.clone());
-                candidates.push(Candidate { root, path, real, stamp: None, state: Some(State::Skipped) });
+            if let Some(root) = self.roots_of(path).find(|root| is_skipped(walk, *root, path)) {
+                candidates.push(Candidate::unread(root, path, State::Skipped));
             }
         }
     }

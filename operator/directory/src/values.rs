@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::bytes::{decode, is_blank, read_bytes};
 use crate::error::Error;
 use crate::open_files::OpenFiles;
+use crate::sops::Ciphertext;
 
 /// What becket knows about the cluster, for templates to read under `cluster`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,6 +35,9 @@ pub(crate) fn load(paths: &[PathBuf], facts: &Facts, open_files: &OpenFiles) -> 
 fn merge_file(merged: &mut Value, path: &Path, bytes: &[u8]) -> Result<(), Error> {
     let text = decode(path, bytes)?;
     for document in read_documents(&text, Duplicates::Refuse).map_err(|error| Error::yaml(path, &error))? {
+        if let Some(ciphertext) = Ciphertext::find(&document.value) {
+            return Err(Error::at(path, Some(document.line), ciphertext));
+        }
         match document.value {
             Value::Null => {}
             Value::Object(_) => merge(merged, document.value),

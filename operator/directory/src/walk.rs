@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::emptiness::Contents;
 use crate::error::{Error, shown};
 use crate::links::{self, Interests};
 use crate::rules;
@@ -44,13 +45,16 @@ pub(crate) struct Walk {
     pub empty: Vec<PathBuf>,
     /// Nested directories that hold something.
     pub filled: HashMap<PathBuf, Identity>,
-    /// Nested directories that hold nothing.
+    /// Nested directories that hold nothing, or only empty folders.
     pub hollow: Vec<(PathBuf, Identity)>,
     pub left_out: BTreeMap<PathBuf, String>,
     pub interests: Interests,
     real_roots: Vec<PathBuf>,
     /// Each real directory is entered once, which bounds the work whatever the links.
     entered: HashMap<PathBuf, PathBuf>,
+    /// The directories that were listed, but no chart.
+    listed: Vec<(Place, Identity)>,
+    contents: Contents,
     folders: VecDeque<Place>,
     links: VecDeque<Place>,
 }
@@ -77,6 +81,7 @@ impl Walk {
             } else if let Some(link) = walk.links.pop_front() {
                 walk.follow(link);
             } else {
+                walk.find_empty_directories(roots);
                 return walk;
             }
         }
@@ -129,17 +134,28 @@ impl Walk {
             }
             return Ok(());
         }
-        match (entries.iter().any(|(name, _)| rules::is_content(&name.to_string_lossy())), is_top) {
-            (true, true) => {}
-            (true, false) => self.filled.extend([(folder.path.clone(), identity)]),
-            (false, true) => self.distrust_empty(&folder.path),
-            (false, false) => self.hollow.push((folder.path.clone(), identity)),
-        }
+        let content = entries.iter().filter(|(name, _)| rules::is_content(&name.to_string_lossy()));
+        let only_subfolders = content.map(|(name, kind)| real_folder(folder.real.join(name), *kind)).collect();
+        self.contents.note(folder.real.clone(), only_subfolders);
+        self.listed.push((folder.clone(), identity));
         for (name, kind) in entries {
             let place = Place { root: folder.root, path: folder.path.join(&name), real: folder.real.join(&name) };
             self.sort_entry(place, &name.to_string_lossy(), kind);
         }
         Ok(())
+    }
+
+    fn find_empty_directories(&mut self, roots: &[PathBuf]) {
+        let contents = std::mem::take(&mut self.contents);
+        let filled = contents.filled();
+        for (folder, identity) in std::mem::take(&mut self.listed) {
+            match (filled.contains(&folder.real), roots.get(folder.root) == Some(&folder.path)) {
+                (true, true) => {}
+                (true, false) => self.filled.extend([(folder.path, identity)]),
+                (false, true) => self.distrust_empty(&folder.path),
+                (false, false) => self.hollow.push((folder.path, identity)),
+            }
+        }
     }
 
     fn sort_entry(&mut self, place: Place, name: &str, kind: FileType) {
@@ -158,7 +174,7 @@ impl Walk {
     }
 
     fn add_file(&mut self, place: Place, name: &str) {
-        if let Some(reason) = rules::why_not_a_manifest(name) {
+        if let Some(reason) = rules::why_not_a_manifest(name).filter(|_| !rules::is_kustomization(&place.path)) {
             return self.leave_out(&place.path, reason);
         }
         match place.real.metadata() {
@@ -199,5 +215,13 @@ impl Walk {
 
     fn is_above_a_root(&self, real: &Path) -> bool {
         self.real_roots.iter().any(|root| root != real && root.starts_with(real))
+    }
+}
+
+/// The real path of an entry that is a folder, or a link to one.
+fn real_folder(entry: PathBuf, kind: FileType) -> Option<PathBuf> {
+    match kind.is_symlink() {
+        true => entry.canonicalize().ok().filter(|real| real.is_dir()),
+        false => kind.is_dir().then_some(entry),
     }
 }

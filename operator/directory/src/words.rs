@@ -1,37 +1,56 @@
-//! What can still be told about a file that does not parse.
+//! What can still be told about a file that does not parse, or is refused.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use crate::bytes::{decode, read_bytes};
 use crate::file::File;
+use crate::walk::Walk;
+use crate::{rules, sops};
 
 #[derive(Default)]
 pub struct Words {
     capitalised: HashSet<String>,
     /// Those that follow the word `name`.
     names: HashSet<String>,
+    has_encrypted_name: bool,
 }
 
 impl Words {
     /// Whether the file may be meant to hold this object.
     pub fn mention(&self, kind: &str, name: &str) -> bool {
-        self.capitalised.contains(kind) && split(name).next().is_some_and(|first| self.names.contains(first))
+        self.capitalised.contains(kind)
+            && (self.has_encrypted_name || split(name).next().is_some_and(|first| self.names.contains(first)))
+    }
+
+    fn add_file(&mut self, path: &Path) {
+        let bytes = read_bytes(path).unwrap_or_default();
+        let text = decode(path, &bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
+        let encrypted = split(sops::PREFIX).next().filter(|_| text.contains(sops::PREFIX));
+        let mut last = "";
+        for word in split(&text) {
+            match last {
+                // It could be any kind, but one such file must not stop all pruning.
+                "kind" if Some(word) == encrypted => drop(self.capitalised.insert("Secret".to_owned())),
+                "name" if Some(word) == encrypted => self.has_encrypted_name = true,
+                "name" => drop(self.names.insert(word.to_owned())),
+                _ if word.starts_with(char::is_uppercase) => drop(self.capitalised.insert(word.to_owned())),
+                _ => {}
+            }
+            last = word;
+        }
     }
 }
 
 impl File {
-    /// A file that cannot be read has none.
+    /// A file that cannot be read has none. A kustomization has those of every file in its folder.
     pub fn words(&self) -> Words {
-        let bytes = read_bytes(&self.path).unwrap_or_default();
-        let text = decode(&self.path, &bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
-        let (mut words, mut last) = (Words::default(), "");
-        for word in split(&text) {
-            if last == "name" {
-                words.names.insert(word.to_owned());
-            } else if word.starts_with(char::is_uppercase) {
-                words.capitalised.insert(word.to_owned());
+        let mut words = Words::default();
+        match self.path.parent().filter(|_| rules::is_kustomization(&self.path)) {
+            Some(folder) => {
+                Walk::over(&[folder.to_owned()]).found.iter().for_each(|one| words.add_file(&one.place.real))
             }
-            last = word;
+            None => words.add_file(&self.path),
         }
         words
     }

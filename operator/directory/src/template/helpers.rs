@@ -3,18 +3,21 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use handlebars::{
-    Context, Handlebars, Helper, HelperDef, PathAndJson, RenderContext, RenderError, RenderErrorReason, ScopedJson,
+    Context, Handlebars, Helper, HelperDef, JsonRender as _, PathAndJson, RenderContext, RenderError,
+    RenderErrorReason, ScopedJson,
 };
 use serde_json::Value;
 
 use super::placeholder::{self, one_line, text};
 
-/// No template can spell this name.
+/// No template can spell these names.
 pub(super) const INSERT: &str = "insert one value";
+pub(super) const INSERT_RAW: &str = "insert raw text";
 
 pub(super) fn register(registry: &mut Handlebars<'_>) {
     let helpers = [
         (INSERT, Unary(|value| Ok(placeholder::stand_in(value)))),
+        (INSERT_RAW, Unary(|value| Ok(value.render()))),
         ("quote", Unary(|value| Ok(one_line(&Value::String(text(value)))))),
         ("toYaml", Unary(|value| Ok(one_line(value)))),
         ("toJson", Unary(|value| Ok(one_line(value)))),

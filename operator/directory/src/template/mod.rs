@@ -3,6 +3,8 @@
 mod helpers;
 mod nesting;
 mod placeholder;
+mod restore;
+mod steps;
 
 use std::io;
 use std::path::Path;
@@ -13,9 +15,10 @@ use handlebars::{Context, Handlebars, RenderContext, RenderError, RenderErrorRea
 use serde_json::Value;
 
 use self::nesting::{MAX_NESTING, line_nested_too_deep};
+pub(crate) use self::restore::restore;
+use self::steps::Budget;
 use crate::bytes::MAX_FILE_BYTES;
 use crate::error::Error;
-pub(crate) use placeholder::restore;
 
 static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
     let mut registry = Handlebars::new();
@@ -44,15 +47,19 @@ pub(crate) fn fill(path: &Path, source: &str, values: &Values) -> Result<Vec<u8>
     if let Some(line) = line_nested_too_deep(source) {
         return Err(Error::at(path, Some(line), format!("the template nests more than {MAX_NESTING} deep")));
     }
+    let budget = Budget::new();
+    budget.spend(steps::to_compile(source)).map_err(|cause| Error::new(path, format!("{cause} to parse; split it")))?;
     // Handlebars asserts its way through some malformed blocks, and that must cost one file only.
     let mut template = std::panic::catch_unwind(|| Template::compile(source))
         .map_err(|_| Error::new(path, "the template's blocks are malformed"))?
         .map_err(|error| Error::at(path, error.pos().map(|(line, _)| line), error.reason()))?;
     guard_insertions(path, &mut template)?;
+    steps::add_counters(&mut template);
 
-    let mut output = Bounded(Vec::new());
+    let (mut output, mut context) = (Bounded(Vec::new()), RenderContext::new(None));
+    budget.register(&mut context);
     template
-        .render(&REGISTRY, &values.0, &mut RenderContext::new(None), &mut output)
+        .render(&REGISTRY, &values.0, &mut context, &mut output)
         .map_err(|error| Error::at(path, error.line_no, describe(&error)))?;
     Ok(output.0)
 }
@@ -67,17 +74,19 @@ fn describe(error: &RenderError) -> String {
     }
 }
 
-/// Routes every `{{...}}` through the helper that keeps it one YAML value. `{{{...}}}` is left to insert raw text.
+/// Routes every `{{...}}` through the helper that keeps it one YAML value. `{{{...}}}` inserts raw text, also
+/// through a helper, as only the steps of helpers are counted.
 fn guard_insertions(path: &Path, template: &mut Template) -> Result<(), Error> {
     for (index, element) in template.elements.iter_mut().enumerate() {
         match element {
-            TemplateElement::Expression(expression) => guard(expression),
+            TemplateElement::Expression(expression) => guard(expression, helpers::INSERT),
+            TemplateElement::HtmlExpression(expression) => guard(expression, helpers::INSERT_RAW),
             TemplateElement::HelperBlock(block) => {
                 for inner in block.template.iter_mut().chain(&mut block.inverse) {
                     guard_insertions(path, inner)?;
                 }
             }
-            TemplateElement::RawString(_) | TemplateElement::HtmlExpression(_) | TemplateElement::Comment(_) => {}
+            TemplateElement::RawString(_) | TemplateElement::Comment(_) => {}
             _ => {
                 let line = template.mapping.get(index).map(|position| position.0);
                 return Err(Error::at(path, line, "partials and decorators are not supported"));
@@ -87,12 +96,12 @@ fn guard_insertions(path: &Path, template: &mut Template) -> Result<(), Error> {
     Ok(())
 }
 
-fn guard(expression: &mut HelperTemplate) {
+fn guard(expression: &mut HelperTemplate, insert: &str) {
     let is_call = !(expression.params.is_empty() && expression.hash.is_empty());
     if is_call && expression.name.as_name().is_some_and(helpers::writes_yaml) {
         return;
     }
-    let inner = std::mem::replace(&mut expression.name, Parameter::Name(helpers::INSERT.to_owned()));
+    let inner = std::mem::replace(&mut expression.name, Parameter::Name(insert.to_owned()));
     expression.params = vec![if is_call {
         let (params, hash) = (std::mem::take(&mut expression.params), std::mem::take(&mut expression.hash));
         Parameter::Subexpression(Subexpression::new(inner, params, hash))

@@ -52,46 +52,31 @@ pub(super) fn one_line(value: &Value) -> String {
     line
 }
 
-/// Replaces each placeholder in a parsed document by its value.
-pub(crate) fn restore(value: &mut Value) {
-    match value {
-        Value::String(scalar) if scalar.contains(OPEN) => {
-            let whole = scalar.strip_prefix(OPEN).and_then(|rest| rest.strip_suffix(CLOSE)).and_then(decode);
-            *value = whole.unwrap_or_else(|| Value::String(spliced(scalar)));
-        }
-        Value::Array(items) => items.iter_mut().for_each(restore),
-        Value::Object(fields) => {
-            for (key, mut field) in std::mem::take(fields) {
-                match &mut field {
-                    Value::String(yaml) if key == "valuesContent" && yaml.contains(OPEN) => *yaml = spliced_yaml(yaml),
-                    field => restore(field),
-                }
-                fields.insert(spliced(&key), field);
-            }
-        }
-        _ => {}
-    }
+pub(super) fn is_in(scalar: &str) -> bool {
+    scalar.contains(OPEN)
 }
 
-fn spliced(scalar: &str) -> String {
+/// The value, if the scalar is one placeholder and nothing else.
+pub(super) fn whole(scalar: &str) -> Option<Value> {
+    decode(scalar.strip_prefix(OPEN)?.strip_suffix(CLOSE)?)
+}
+
+/// The scalar with the text of each value in place of its placeholder.
+pub(super) fn spliced(scalar: &str) -> String {
+    spliced_with(scalar, |written, value, rest| written.extend([text(value).as_str(), rest]))
+}
+
+/// `write` gets the result so far, and adds a value and the text from there to the next placeholder.
+pub(super) fn spliced_with(scalar: &str, write: impl Fn(&mut String, &Value, &str)) -> String {
     let mut pieces = scalar.split(OPEN);
     let mut result = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         match piece.split_once(CLOSE).and_then(|(digits, rest)| Some((decode(digits)?, rest))) {
-            Some((value, rest)) => result.extend([text(&value).as_str(), rest]),
+            Some((value, rest)) => write(&mut result, &value, rest),
             None => result.push_str(&format!("{OPEN}{piece}")),
         }
     }
     result
-}
-
-/// A HelmChart's `valuesContent` is YAML inside a string, so a value must stay one value in there too. The text keeps
-/// its layout unless that would change the meaning.
-fn spliced_yaml(yaml: &str) -> String {
-    let plain = spliced(yaml);
-    let Some(mut meant) = parse(yaml).filter(Value::is_object) else { return plain };
-    restore(&mut meant);
-    if parse(&plain).is_some_and(|read| read == meant) { plain } else { one_line(&meant) + "\n" }
 }
 
 fn decode(digits: &str) -> Option<Value> {

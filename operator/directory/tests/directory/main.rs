@@ -2,10 +2,12 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod content;
+mod kustomize;
 mod links;
 mod names;
 mod notifications;
 mod scanning;
+mod sops;
 mod templates;
 
 use std::fs;

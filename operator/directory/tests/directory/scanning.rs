@@ -119,7 +119,7 @@ fn a_missing_or_empty_directory_is_unreliable() {
 #[test]
 fn an_emptied_folder_is_believed_but_one_replaced_by_an_empty_one_is_not() {
     let mut tree = Tree::new();
-    tree.add(&["m/emptied/a.yaml", "m/volume/b.yaml"]);
+    tree.add(&["m/emptied/a.yaml", "m/volume/b.yaml", "m/c.yaml"]);
     fs::create_dir(tree.path("m/never-filled")).unwrap();
     tree.scan();
     fs::remove_file(tree.path("m/emptied/a.yaml")).unwrap();
@@ -128,6 +128,36 @@ fn an_emptied_folder_is_believed_but_one_replaced_by_an_empty_one_is_not() {
     for _ in 0..2 {
         assert_eq!(tree.scan().unreliable, [tree.path("m/never-filled"), tree.path("m/volume")]);
     }
+}
+
+#[test]
+fn a_directory_that_holds_only_empty_folders_is_empty() {
+    for (directory, gone) in [("m", "m/a.yaml"), ("m", "m/x/y/a.yaml"), ("m/volume", "m/volume/a.yaml")] {
+        for (content, absence) in [
+            ("x/.keep", Absence::DirectoryEmpty),
+            ("x/lost+found/a", Absence::DirectoryEmpty),
+            ("x/y/README", Absence::Removed),
+            ("x/y/z/Chart.yaml", Absence::Removed),
+        ] {
+            let mut tree = Tree::new();
+            if directory != "m" {
+                tree.add(&["m/other.yaml"]);
+            }
+            tree.place(format!("{directory}/x/y/none"));
+            tree.place("elsewhere/empty/none");
+            tree.link(&format!("{directory}/linked"), tree.path("elsewhere"));
+            tree.write(format!("{directory}/{content}"), "");
+            assert_eq!(tree.scan().absence(&tree.path(gone)), absence, "{gone} with {content}");
+        }
+    }
+}
+
+#[test]
+fn a_file_behind_a_link_fills_the_directory() {
+    let mut tree = Tree::new();
+    tree.add(&["checkout/apps/a.yaml"]);
+    tree.link("m/x/current", "../../checkout");
+    assert_eq!(tree.scan().absence(&tree.path("m/b.yaml")), Absence::Removed);
 }
 
 #[test]

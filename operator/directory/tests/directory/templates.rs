@@ -1,6 +1,7 @@
 use std::fs;
+use std::time::Instant;
 
-use becket_directory::State;
+use becket_directory::{Depth, Facts, State};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -137,8 +138,96 @@ fn a_faulty_template_names_its_line() {
     }
 }
 
+#[test]
+fn yaml_in_a_block_changes_only_as_much_as_its_values_need() {
+    let values = "{pw: 'horse #42', words: a b, file: \"a: 1\\n\", map: {k: v}}";
+    for (key, block, expected) in [
+        ("a.yaml", "on: {{words}} # why", "on: a b # why\n"),
+        ("a.yml", "on: {{pw}} # why\nb: '{{pw}}'", "on: \"horse #42\" # why\nb: \"horse #42\"\n"),
+        ("A.YAML", "- {{pw}}\n- [ {{pw}}, 1.10]", "- \"horse #42\"\n- [ \"horse #42\", 1.10]\n"),
+        ("a.yaml", "a: 1\na: x{{pw}}\n---\nb: 1", "{\"a\":\"xhorse #42\"}\n---\n{\"b\":1}\n"),
+        ("'{{words}}.yaml'", "a: {{pw}}", "a: \"horse #42\"\n"),
+        ("a.yaml", "a: {{pw}}\n% not YAML", "a: \"horse #42\"\n% not YAML\n"),
+        ("a.yaml", "{{file}}", "a: 1\n\n"),
+        ("a.conf", "a: {{pw}}", "a: horse #42\n"),
+        ("notyaml", "a: {{pw}}", "a: horse #42\n"),
+    ] {
+        let object = filled(values, &format!("data:\n  {key}: |\n    {}\n", block.replace('\n', "\n    ")));
+        assert_eq!(object["data"].as_object().unwrap().values().next().unwrap(), expected, "{block}");
+    }
+    let whole = filled(values, "x:\n  a.yaml: {{map}}\n  b.yaml: {{file}}\n");
+    assert_eq!(whole["x"], json!({"a.yaml": {"k": "v"}, "b.yaml": "a: 1\n"}));
+
+    let nested: String = (0..9).map(|depth| format!("{}a.yaml: |\n", " ".repeat(depth))).collect();
+    let message = tree(values, &(nested + "         a: {{pw}}")).read(FILE).unwrap_err().to_string();
+    assert_contains(&message, "nested in strings more than");
+}
+
+fn large_values() -> String {
+    let list = Vec::from_iter(0..1000);
+    json!({"list": list, "map": {"a": list, "b": list}, "text": "\"".repeat(100_000), "none": false}).to_string()
+}
+
+fn in_loops(depth: usize, body: &str) -> String {
+    "{{#each @root.list}}".repeat(depth) + body + &"{{/each}}".repeat(depth)
+}
+
+#[test]
+fn a_template_that_takes_too_many_steps_or_writes_too_much_is_refused() {
+    for (body, cause) in [
+        (in_loops(4, ""), ":5: the template takes more than the limit"),
+        (in_loops(2, &"{{! }}".repeat(100)), "steps"),
+        (in_loops(1, &"{{#if @root.none}}{{else if (eq @root.text @root.text)}}{{/if}}".repeat(9)), "steps"),
+        (in_loops(2, "{{#if (lookup @root.map 'a')}}{{/if}}"), "steps"),
+        (format!("{{{{#with (default map 1)}}}}{}{{{{/with}}}}", in_loops(1, "{{{../this}}}")), "steps"),
+        (format!("{{{{len {}text{}}}}}", "(toJson ".repeat(30), ")".repeat(30)), "steps"),
+        ("{{none}}".repeat(100_000), "steps to parse"),
+        (in_loops(2, &"x".repeat(10_000)), "larger than 64 MiB"),
+    ] {
+        assert_contains(&tree(&large_values(), &body).broken(FILE), cause);
+    }
+    let usual = in_loops(1, &"# {{this}} {{lookup @root.list @index}} {{#if (eq this 1)}}a{{/if}}\n".repeat(10));
+    assert_eq!(filled(&large_values(), &usual)["kind"], "ConfigMap");
+}
+
+#[test]
+fn a_slow_template_is_filled_in_again_only_when_it_or_the_values_change() {
+    let mut tree = tree(&json!({"list": Vec::from_iter(0..1000)}).to_string(), &in_loops(4, ""));
+    let mut timed_scan = || {
+        let start = Instant::now();
+        tree.scanner.scan(&Facts::default(), Depth::Full);
+        start.elapsed()
+    };
+    let (first, later) = (timed_scan(), (0..5).map(|_| timed_scan()).min().unwrap());
+    assert!(later * 10 < first, "{first:?}, then {later:?}");
+    tree.broken(FILE);
+    tree.write("m/values.yaml", "list: [1]");
+    assert!(matches!(tree.file(FILE).state, State::Present { .. }));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 128, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn any_value_stays_one_value_in_a_yaml_block(
+        text in r#"([ "'\\\n\r\t#:,&*!|>%@`{}\[\]a1.é\u{85}-]|\n---\n|no|null){0,6}"#,
+        chosen in prop::sample::subsequence(Vec::from_iter(0..8), 1..4),
+    ) {
+        let lines = [
+            ("a: {{v}} # c", json!({"a": text})),
+            ("\"{{v}}\"", json!(text)),
+            ("'{{v}}'", json!(text)),
+            ("[ {{v}}, {{v}} ]", json!([text, text])),
+            ("x{{v}}y", json!(format!("x{text}y"))),
+            ("k{{v}}: 1", json!({format!("k{text}"): 1})),
+            ("|\n    {{v}}", json!(format!("{text}\n"))),
+            ("{{v}}", json!(text)),
+        ];
+        let block: String = chosen.iter().map(|index| format!("  - {}\n", lines[*index].0)).collect();
+        let object = filled(&json!({"v": text}).to_string().replace('\u{85}', "\\u0085"), &format!("a.yml: |\n{block}"));
+        let inner = becket_yaml::read_documents(object["a.yml"].as_str().unwrap(), becket_yaml::Duplicates::Refuse);
+        prop_assert_eq!(&inner.unwrap()[0].value, &chosen.iter().map(|index| lines[*index].1.clone()).collect::<Value>());
+    }
 
     #[test]
     fn any_value_stays_one_value(text in r#"([ "'\\\n\r\t#:,&*!|>%@`{}\[\]a1.é\u{85}\u{2028}\u{F8F0}\u{F8F1}\x00-]|\n---\n|no|null){0,6}"#) {
