@@ -53,6 +53,11 @@ impl Chart {
         &self.root.metadata.version
     }
 
+    /// With their paths from the chart's top. A packed subchart is one file.
+    pub fn files(&self) -> &[File] {
+        &self.files
+    }
+
     /// Whether it or a subchart lists any, so that values can change which charts and defaults take part.
     pub fn has_dependencies(&self) -> bool {
         self.root.any(&|package| package.metadata.dependencies.is_some())

@@ -6,6 +6,7 @@ mod k3s;
 mod links;
 mod pruning;
 mod random;
+mod refused;
 mod servers;
 mod triggers;
 

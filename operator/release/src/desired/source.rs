@@ -17,7 +17,7 @@ use becket_store::{digest, read_record};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use super::download::Download;
-use super::values::Data;
+use super::values::{Data, refuse_encrypted_chart};
 use crate::context::ReleaseContext;
 use crate::error::{Error, Result};
 use crate::loaded::LoadedChart;
@@ -54,6 +54,10 @@ pub(super) async fn load_chart(
     if is_local(cx.spec) {
         let path = local_path(cx).await?;
         let chart = compute(move || Chart::from_path(&path)).await?.map_err(Error::UnreadableDirectory)?;
+        refuse_encrypted_chart(&chart).map_err(|cause| Error::Values {
+            message: format!("chart {}: {cause}", cx.spec.chart.chart),
+            is_watched: false,
+        })?;
         return Ok(Some(LoadedChart::new(chart, String::new())));
     }
     let is_inline = !cx.spec.chart.chart_content.is_empty();

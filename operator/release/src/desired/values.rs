@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use becket_api::{Options, SetValue, ValuesLayer, ValuesSource};
 use becket_apply::redact::Secrets;
-use becket_chart::Values;
+use becket_chart::{Chart, Values};
+use becket_directory::Ciphertext;
 use becket_plan::{ObjectKey, kinds};
 use data_encoding::HEXLOWER;
 use serde_json::Value;
@@ -59,11 +60,7 @@ fn sources_in<'a>(spec: &Spec, layer: &'a ValuesLayer, options: &'a Options) -> 
 pub(crate) fn merge(spec: &Spec, found: &HashMap<ObjectKey, Data>, secrets: &Secrets) -> Result<MergedValues, Error> {
     let mut values = MergedValues::default();
     for (whose, layer, options) in layers(spec) {
-        let content = layer.values_content.as_bytes();
-        values.add(|to| to.merge_yaml(&format!("{whose}valuesContent"), content)).map_err(Error::InvalidSpec)?;
-        if !layer.values.is_null() {
-            values.add(|to| to.merge_json(&format!("{whose}values"), &layer.values)).map_err(Error::InvalidSpec)?;
-        }
+        add_inline(&mut values, whose, layer).map_err(Error::InvalidSpec)?;
         for (key, source) in sources_in(spec, layer, options) {
             let unavailable = |message| Error::Values { message, is_watched: !source.ignore_updates };
             add_source(&mut values, &key, source, found.get(&key), secrets).map_err(unavailable)?;
@@ -71,6 +68,39 @@ pub(crate) fn merge(spec: &Spec, found: &HashMap<ObjectKey, Data>, secrets: &Sec
     }
     add_set(&mut values, &spec.chart.set).map_err(Error::InvalidSpec)?;
     Ok(values)
+}
+
+/// For a local chart, whose files may be encrypted like the others in its directory.
+pub(super) fn refuse_encrypted_chart(chart: &Chart) -> Result<(), String> {
+    chart
+        .files()
+        .iter()
+        .filter(|file| is_values_or_template(&file.path))
+        .try_for_each(|file| refuse(&file.path, Ciphertext::find_in_file(&file.data)))
+}
+
+/// Of the chart or of a subchart. Other files are data, which a pod may decrypt.
+fn is_values_or_template(path: &str) -> bool {
+    match path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+        Some((_, within)) => is_values_or_template(within),
+        None => path == "values.yaml" || path.starts_with("templates/"),
+    }
+}
+
+fn refuse(origin: &str, found: Option<Ciphertext>) -> Result<(), String> {
+    found.map_or(Ok(()), |ciphertext| Err(format!("{origin}: {ciphertext}")))
+}
+
+fn add_inline(values: &mut MergedValues, whose: &str, layer: &ValuesLayer) -> Result<(), String> {
+    let (origin, content) = (format!("{whose}valuesContent"), layer.values_content.as_bytes());
+    refuse(&origin, Ciphertext::find_in_file(content))?;
+    values.add(|to| to.merge_yaml(&origin, content))?;
+    if !layer.values.is_null() {
+        let origin = format!("{whose}values");
+        refuse(&origin, Ciphertext::find(&layer.values))?;
+        values.add(|to| to.merge_json(&origin, &layer.values))?;
+    }
+    Ok(())
 }
 
 fn add_source(
@@ -92,6 +122,7 @@ fn add_source(
             None if source.ignore_updates => continue,
             None => return Err(format!("{key} has no key {name}")),
         };
+        refuse(&origin, Ciphertext::find_in_file(text))?;
         if kinds::is_secret(key) {
             let mut alone = Values::default();
             match alone.merge_yaml(&origin, text) {
@@ -119,12 +150,14 @@ fn add_set(values: &mut MergedValues, set: &BTreeMap<String, SetValue>) -> Resul
         .iter()
         .map(|(key, value)| match value {
             SetValue::Integer(number) => (true, key, number.to_string()),
-            SetValue::Text(text) => (is_keyword(text), key, escape_commas(text)),
+            SetValue::Text(text) => (is_keyword(text), key, text.clone()),
         })
         .collect();
+    refuse("set", Ciphertext::find(&entries.iter().map(|(_, key, value)| (*key, value.as_str())).collect()))?;
     entries.sort_by_key(|(is_typed, ..)| !is_typed);
     entries.into_iter().try_for_each(|(is_typed, key, value)| {
         let assign = if is_typed { Values::set } else { Values::set_string };
+        let value = escape_commas(&value);
         values.add(|to| assign(to, &format!("{key}={value}"))).map_err(|cause| format!("set[{key:?}]: {cause}"))
     })
 }
@@ -146,6 +179,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn only_values_and_templates_of_a_chart_must_be_plain() {
+        for (path, expected) in [
+            ("values.yaml", true),
+            ("templates/db/secret.yaml", true),
+            ("charts/a/charts/b/values.yaml", true),
+            ("secrets.yaml", false),
+            ("files/values.yaml", false),
+        ] {
+            assert_eq!(is_values_or_template(path), expected, "{path}");
+        }
+    }
 
     #[test]
     fn set_is_typed_as_k3s_types_it() {
