@@ -68,7 +68,7 @@ resources:
     cpu: 10m
     memory: 32Mi
   limits:
-    # Above the most that one render may take, so that a runaway chart fails alone.
+    # All archives and renders share half of this, up to 512Mi, so that a runaway chart fails alone.
     memory: 1Gi
 cacheSizeLimit: 1Gi
 

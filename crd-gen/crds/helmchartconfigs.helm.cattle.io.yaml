@@ -162,6 +162,10 @@ spec:
                   - patch
                   type: object
                 type: array
+              pruneData:
+                description: Lets an upgrade delete the release's own claims and volumes,
+                  as helm does. By default they are retained.
+                type: boolean
               releaseName:
                 description: The release's name. The default is the HelmChart's. Changing
                   it hands the objects over to a new release.

@@ -256,6 +256,10 @@ spec:
                 description: 'No effect: becket runs no Job.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              pruneData:
+                description: Lets an upgrade delete the release's own claims and volumes,
+                  as helm does. By default they are retained.
+                type: boolean
               releaseName:
                 description: The release's name. The default is the HelmChart's. Changing
                   it hands the objects over to a new release.
@@ -419,7 +423,28 @@ spec:
                 type: integer
               resources:
                 description: The objects that belong to it. An error never empties
-                  the list.
+                  the list, but it is cut where the resource would pass 1.3 MB.
+                items:
+                  description: An object in the cluster.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace. Absent for a cluster-scoped
+                        one.
+                      type: string
+                  type: object
+                type: array
+              retained:
+                description: The objects that it no longer wants, and that stay because
+                  they hold data. Remove them with kubectl.
                 items:
                   description: An object in the cluster.
                   properties:

@@ -23,6 +23,7 @@ mod proxy;
 mod registry;
 mod server;
 mod status;
+mod tunnel;
 mod wait;
 mod webhook;
 
@@ -43,5 +44,6 @@ pub use registry::Registry;
 pub use serde_json::{Value, json};
 pub use server::{Request, Response, Server};
 pub use status::{Event, condition};
+pub use tunnel::Tunnel;
 pub use wait::{eventually, wait_for, wait_until};
 pub use webhook::{Verdict, Webhook};

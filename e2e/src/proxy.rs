@@ -5,6 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -21,6 +22,8 @@ pub enum Fate {
     LoseReply,
     /// Never seen by the server, and never answered.
     Swallow,
+    /// Kept back until the rule gives it another fate.
+    Hold,
     /// A watch is told that its version has expired.
     Expire,
 }
@@ -89,13 +92,18 @@ impl State {
         let request = Request::read(&mut BufReader::new(&socket))?;
         let head = |code: u16| format!("HTTP/1.1 {code} Status\r\nConnection: close\r\nRetry-After: 1\r\n\r\n");
         let status = |code: u16| json!({"kind": "Status", "status": "Failure", "code": code, "message": "a fault of the proxy's"});
-        let fate = self.rule.lock().unwrap()(&request);
+        let decide = || self.rule.lock().unwrap()(&request);
+        let mut fate = decide();
+        while fate == Fate::Hold && !self.stopped.load(Ordering::Relaxed) {
+            thread::sleep(Duration::from_millis(100));
+            fate = decide();
+        }
         match fate {
             Fate::Refuse(code) => return write!(socket, "{}{}", head(code), status(code)),
             Fate::Expire => {
                 return writeln!(socket, "{}{}", head(200), json!({"type": "ERROR", "object": status(410)}));
             }
-            Fate::Swallow => return socket.read_to_end(&mut Vec::new()).map(drop),
+            Fate::Swallow | Fate::Hold => return socket.read_to_end(&mut Vec::new()).map(drop),
             Fate::Pass | Fate::LoseReply => {}
         }
         if request.query.contains("watch=true") {

@@ -228,7 +228,10 @@ impl Server {
             entry["digest"] = json!(sha256(chart.archive()));
             entries.entry(text(&entry["name"]).to_owned()).or_default().push(entry);
         }
-        let index = serde_saphyr::to_string(&json!({"apiVersion": "v1", "entries": entries})).unwrap();
+        let index = serde_saphyr::to_string(
+            &json!({"apiVersion": "v1", "entries": entries, "generated": "2026-01-01T00:00:00Z"}),
+        )
+        .unwrap();
         self.respond("/index.yaml", Response::ok(index));
         self.url("")
     }

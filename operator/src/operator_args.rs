@@ -21,6 +21,9 @@ pub struct OperatorArgs {
     /// Delete the objects of a file that is removed
     #[arg(long)]
     prune: bool,
+    /// Hold a change of the directory that would delete more objects than this, until `becket sync`
+    #[arg(long, value_name = "COUNT")]
+    max_prune: Option<usize>,
     /// Take the Helm CRDs and HelmCharts of k3s's helm-controller, which must be disabled
     #[arg(long)]
     take_over: bool,
@@ -68,6 +71,7 @@ impl OperatorArgs {
             release: becket_release::Settings {
                 take_over: self.take_over,
                 no_reinstall: self.no_reinstall,
+                max_prune: self.max_prune,
                 cache_dir: self.cache_dir,
                 require_service_account: self.require_service_account,
                 trusted_namespaces: self.trusted_namespace,

@@ -1,6 +1,7 @@
 //! `becket run`: the operator's flags and its signals.
 
 mod endpoints;
+mod memory_budget;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -43,6 +44,9 @@ pub struct Arguments {
     /// How many revisions to keep of each release; 0 for all
     #[arg(long, value_name = "COUNT", default_value_t = 10)]
     max_history: usize,
+    /// The memory that all archives and renders share [default: 512Mi, or half of the pod's limit if that is less]
+    #[arg(long, value_name = "SIZE", value_parser = memory_budget::parse)]
+    memory_budget: Option<usize>,
     /// Serve /healthz, /readyz and /metrics here
     #[arg(long, value_name = "ADDR:PORT", value_parser = endpoints::address)]
     listen: Option<SocketAddr>,
@@ -61,14 +65,26 @@ fn period(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
-    let Arguments { operator, resync, refresh, grace, once, max_history, listen, log_format, log_level, connection } =
-        arguments;
+    let Arguments {
+        operator,
+        resync,
+        refresh,
+        grace,
+        once,
+        max_history,
+        listen,
+        log_format,
+        log_level,
+        connection,
+        ..
+    } = arguments;
     let mut settings = Settings { resync, grace, once, ..operator.into_settings() };
     settings.release.refresh = refresh.unwrap_or(resync.saturating_mul(RESYNCS_PER_REFRESH));
     settings.release.max_history = max_history;
     let is_text = log_format == log::Format::Text;
     let bar = if once && is_text { log::progress_bar() } else { ProgressBar::hidden() };
     log::start(log_format, log_level, &bar);
+    settings.memory_budget = memory_budget::choose(arguments.memory_budget, becket_memory::cgroup_limit());
     let ending = connection.with(async |client| operate(client, settings, listen, bar.clone()).await);
     bar.finish_and_clear();
     let complaints = match ending {

@@ -27,7 +27,7 @@ pub const OPTIONS: &str = "becket.dev/options";
 pub const SUSPEND: &str = "becket.dev/suspend";
 /// Annotation on a live HelmChart or Addon: a new value looks the source up again and retries at once.
 pub const SYNC: &str = "becket.dev/sync";
-/// Annotation on a HelmChart: set by becket when it left its file, so that it is uninstalled as `keepData`.
+/// Annotation on a HelmChart: set by becket when it deletes it, so that it is uninstalled as `keepData`.
 pub const PRUNED: &str = "becket.dev/pruned";
 /// Annotation on an object in a manifest: `drift.mode` for this object.
 pub const DRIFT_MODE: &str = "becket.dev/drift-mode";

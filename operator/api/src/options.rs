@@ -28,6 +28,8 @@ pub struct Options {
     pub crds: Option<CrdPolicy>,
     /// What deleting the HelmChart does. The default is `delete`.
     pub deletion_policy: Option<DeletionPolicy>,
+    /// Lets an upgrade delete the release's own claims and volumes, as helm does. By default they are retained.
+    pub prune_data: Option<bool>,
     /// Changes to the chart's output, hooks included. A HelmChartConfig's come after the HelmChart's.
     pub patches: Vec<Patch>,
     /// Values files in ConfigMaps. They are stronger than `values` and weaker than `valuesSecrets`.
@@ -36,7 +38,7 @@ pub struct Options {
 
 impl Options {
     /// The names of the fields, as they stand in a spec.
-    pub const FIELDS: [&str; 12] = [
+    pub const FIELDS: [&str; 13] = [
         "failurePolicy",
         "suspend",
         "wait",
@@ -47,6 +49,7 @@ impl Options {
         "drift",
         "crds",
         "deletionPolicy",
+        "pruneData",
         "patches",
         "valuesConfigMaps",
     ];
@@ -70,6 +73,7 @@ impl Options {
             },
             crds: stronger.crds.or(self.crds),
             deletion_policy: stronger.deletion_policy.or(self.deletion_policy),
+            prune_data: stronger.prune_data.or(self.prune_data),
             patches: [self.patches, stronger.patches].concat(),
             values_config_maps: [self.values_config_maps, stronger.values_config_maps].concat(),
         }

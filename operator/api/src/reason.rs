@@ -14,7 +14,7 @@ pub enum Reason {
     Progressing,
     /// `suspend` or the annotation `becket.dev/suspend` stops all writes.
     Suspended,
-    /// A HelmChart in `dependsOn` is missing, or not Ready at its current generation.
+    /// A HelmChart in `dependsOn` is missing or not Ready, or a file that holds part of the input is not applied.
     DependencyNotReady,
     /// The cluster does not serve a kind that is needed. Work goes on when its CRD arrives.
     KindMissing,
@@ -30,6 +30,8 @@ pub enum Reason {
     FileGone,
     /// The Addon's file is blank, and may be half written. Nothing is pruned.
     FileEmpty,
+    /// A change would delete more objects than `--max-prune` allows. `becket sync` lets it go on.
+    PruneHeld,
 
     // Faults.
     /// A field cannot be used as it is written. The message names it.
@@ -52,7 +54,7 @@ pub enum Reason {
     ServiceAccountRequired,
     /// An object or the release belongs to another owner, which the message names.
     Conflict,
-    /// The release does not fit in a Secret. Nothing was applied.
+    /// The release does not fit in a Secret, or in the memory budget. Nothing was applied.
     TooLarge,
     /// The API server refused an object. It is tried again.
     ApplyFailed,
@@ -98,7 +100,9 @@ pub enum Reason {
     Replaced,
     /// Objects that are no longer wanted were deleted.
     Pruned,
-    /// Objects that are no longer wanted were left in place, for example because they hold data.
+    /// A Service was created again, and could not get its cluster IP or a node port back.
+    AddressLost,
+    /// An object that is no longer wanted is retained, for example because it holds data.
     Kept,
     /// The HelmChart was taken over from k3s's helm-controller.
     TakenOver,

@@ -12,9 +12,12 @@ pub struct Status {
     /// an error stands, as in k3s.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// The objects that belong to it. An error never empties the list.
+    /// The objects that belong to it. An error never empties the list, but it is cut where the resource would pass 1.3 MB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Vec<Resource>>,
+    /// The objects that it no longer wants, and that stay because they hold data. Remove them with kubectl.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retained: Option<Vec<Resource>>,
     /// The Helm revision that is deployed. Absent for an Addon.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use becket_api::Reason;
 use becket_cluster::metadata_of;
-use becket_plan::{Health, Inventory, Object, ObjectKey, differences, health};
+use becket_plan::{Health, Inventory, Object, ObjectKey, health, settled};
 use serde_json::Value;
 
 use crate::redact::some_of;
@@ -55,7 +55,7 @@ impl Applied {
         sent: &Value,
         written: &Value,
     ) {
-        inventory.record(object, written, &differences(&object.key, sent, written));
+        inventory.record(object, written, &settled(&object.key, sent, written));
         cx.tracker.observed(Role::Object, &object.key, Some(&metadata_of(written)));
         self.note_health(cx, &object.key, written);
         self.written.push(object.key.clone());

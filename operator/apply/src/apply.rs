@@ -6,14 +6,14 @@ use std::time::Duration;
 use becket_api::Reason;
 use becket_api::names::OWNER;
 use becket_plan::json::{annotation, label, uid};
-use becket_plan::{Action, Claim, Desired, Inventory, Live, Object, ObjectKey, Observed, Spare, Stored, plan};
+use becket_plan::{Action, Claim, Desired, Inventory, Live, Object, ObjectKey, Observed, Stored, plan};
 use becket_store::Record;
 use serde_json::Value;
 
 use crate::drift_backoff::describe_edit;
 use crate::manifest::defines;
 use crate::ownership::KnownOwners;
-use crate::pending_deletes::{create_with_carried, finish_deletes, forget_finished};
+use crate::pending_deletes::{create_with_carried, finish_deletes, forget_finished, share_additions};
 use crate::{
     Applied, ApplySet, Context, DriftBackoffs, Error, InvalidPatch, NotReady, Observation, Result, Retry, in_parallel,
     observe_wanted,
@@ -89,8 +89,7 @@ pub fn plan_writes(
     set: ApplySet<'_>,
     live: &Live,
 ) -> HashMap<ObjectKey, Action> {
-    let desired =
-        Desired { objects: set.objects, drift: &cx.rules.drift, rollout: set.is_rollout, spare: Spare::AllData };
+    let desired = Desired { objects: set.objects, drift: &cx.rules.drift, rollout: set.is_rollout };
     let steps = plan(&desired, &Stored { inventory, previous: set.previous }, live);
     steps.into_iter().map(|step| (step.key, step.action)).collect()
 }
@@ -187,9 +186,10 @@ async fn send(
     match (action, &observed.object) {
         (Action::Update(update), Some(live)) => {
             let is_inherited = observed.claim == Claim::Free && label(live, OWNER).is_some();
-            writer.update(object, update, *previous, live, is_inherited).await
+            let shared = share_additions(&writer, &record.pending_deletes, live).await?;
+            writer.update(object, update, *previous, shared.as_ref().unwrap_or(live), is_inherited).await
         }
-        _ => create_with_carried(&writer, &record.pending_deletes, &object.body).await,
+        _ => create_with_carried(cx, &writer, &record.pending_deletes, &object.body).await,
     }
 }
 

@@ -2,13 +2,12 @@
 //!
 //! Such an object is deleted with orphaning, and becket then deletes its pods and the like itself.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use becket_cluster::gate::{self, Cause, Target};
-use becket_cluster::{AdminClient, Kind, MetadataExt, Query};
-use becket_plan::ObjectKey;
-use becket_plan::json::{text, uid};
+use becket_cluster::gate::{self, Candidate, Cause, Decision};
+use becket_cluster::{AdminClient, Client, Kind, MetadataExt, Query};
+use becket_plan::json::{is_terminating, uid};
+use becket_plan::{ObjectKey, kinds};
 use becket_store::Dependent;
 use k8s_openapi::api::apps::v1::{ControllerRevision, ReplicaSet};
 use k8s_openapi::api::batch::v1::Job;
@@ -18,8 +17,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::{Result, in_parallel};
+use crate::{Context, Error, Result, in_parallel};
 
+/// How often an object that changes between the read and the delete is read again.
+const ROUNDS: usize = 5;
 /// Most objects are gone within this time of their delete. For the others, a later reconcile looks again.
 const BRIEF_WAIT: Duration = Duration::from_millis(700);
 
@@ -30,65 +31,21 @@ pub struct Deleted {
     pub uid: String,
 }
 
-/// What Kubernetes' own controllers make for an object.
-fn dependent_kinds(key: &ObjectKey) -> Vec<Kind> {
-    match (key.group.as_str(), key.kind.as_str()) {
-        ("apps", "Deployment") => vec![Kind::of::<ReplicaSet>()],
-        ("apps", "StatefulSet" | "DaemonSet") => vec![Kind::of::<Pod>(), Kind::of::<ControllerRevision>()],
-        ("apps", "ReplicaSet") | ("batch", "Job") | ("", "ReplicationController") => vec![Kind::of::<Pod>()],
-        ("batch", "CronJob") => vec![Kind::of::<Job>()],
-        ("", "Service") => vec![Kind::of::<EndpointSlice>()],
-        _ => Vec::new(),
-    }
+/// Every kind in `kinds::dependent_kinds`.
+fn dependent_kinds() -> [Kind; 5] {
+    [
+        Kind::of::<ReplicaSet>(),
+        Kind::of::<Pod>(),
+        Kind::of::<ControllerRevision>(),
+        Kind::of::<Job>(),
+        Kind::of::<EndpointSlice>(),
+    ]
 }
 
-/// Whether a delete with a cascade would take data along.
-pub(crate) fn endangers_data(live: &Value, owners_of_data: &HashSet<String>) -> bool {
-    owners_of_data.contains(uid(live))
-        || text(live, "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete"
-}
-
-/// The UIDs that objects of these kinds name as their owners, wherever a dependent of one of `keys` could be.
-pub(crate) async fn owners_of(client: &AdminClient, kinds: &[Kind], keys: &[&ObjectKey]) -> Result<HashSet<String>> {
-    let mut namespaces: HashSet<_> = keys.iter().map(|key| key.namespace.as_str()).collect();
-    if namespaces.contains("") {
-        namespaces = HashSet::from([""]);
-    }
-    let owner_uids = |metadata: &ObjectMeta| metadata.owner_uids().map(String::from).collect();
-    let mut owners = HashSet::new();
-    for namespace in namespaces {
-        owners.extend(search(client, kinds, &Query::within(namespace), owner_uids).await?);
-    }
-    Ok(owners)
-}
-
-/// Lists the objects of these kinds, and returns all that `pick` takes from their metadata.
-pub(crate) async fn search<T>(
-    client: &AdminClient,
-    kinds: &[Kind],
-    query: &Query,
-    pick: fn(&ObjectMeta) -> Vec<T>,
-) -> Result<Vec<T>> {
-    let list = async |kind: &Kind| {
-        let mut found = Vec::new();
-        match client.list_metadata(kind, query, |metadata| found.extend(pick(&metadata))).await {
-            // Not every kind that is served can be listed.
-            Err(error) if ![403, 404, 405].into_iter().any(|code| error.has_code(code)) => Err(error),
-            _ => Ok(found),
-        }
-    };
-    let lists =
-        kinds.iter().filter(|kind| kind.namespaced || query.namespace.is_empty()).map(|kind| list(kind)).collect();
-    let mut all = Vec::new();
-    for found in in_parallel(lists).await {
-        all.extend(found?);
-    }
-    Ok(all)
-}
-
-pub(crate) async fn find_dependents(client: &AdminClient, key: &ObjectKey, live: &Value) -> Result<Vec<Dependent>> {
+/// What Kubernetes' own controllers have made for an object.
+pub(crate) async fn find_dependents(cx: &Context<'_>, key: &ObjectKey, live: &Value) -> Result<Vec<Dependent>> {
     let mut dependents = Vec::new();
-    for kind in dependent_kinds(key) {
+    for kind in dependent_kinds() {
         let note = |metadata: ObjectMeta| {
             if metadata.owner_uids().any(|owner| owner == uid(live)) {
                 dependents.push(Dependent {
@@ -97,21 +54,47 @@ pub(crate) async fn find_dependents(client: &AdminClient, key: &ObjectKey, live:
                 });
             }
         };
-        client.list_metadata(&kind, &Query::within(&key.namespace), note).await?;
+        if kinds::dependent_kinds(key).contains(&&*kind.name) {
+            cx.admin.list_metadata(&kind, &Query::within(&key.namespace), note).await?;
+        }
     }
     Ok(dependents)
 }
 
 /// This uses becket's own rights, as it stands in for the garbage collector.
-pub(crate) async fn delete_dependents(client: &AdminClient, owner: &ObjectKey, dependents: &[Dependent]) -> Result<()> {
-    for kind in dependent_kinds(owner) {
-        for Dependent { key, uid } in dependents {
-            if key.kind == kind.name {
-                gate::delete(client, Cause::OrphanedDependent, Target::new(&kind, key, uid)).await?;
-            }
+pub(crate) async fn delete_dependents(cx: &Context<'_>, dependents: &[Dependent]) -> Result<()> {
+    for Dependent { key, uid } in dependents {
+        if let Some(kind) = dependent_kinds().into_iter().find(|kind| kind.name == key.kind) {
+            let dependent = Deleted { kind, key: key.clone(), uid: uid.clone() };
+            Box::pin(delete_one(cx, cx.admin, Cause::OrphanedDependent, &dependent)).await?;
         }
     }
     Ok(())
+}
+
+/// Reads one object, and deletes it if the gate allows. Returns why it stays, if it does.
+pub async fn delete_one(
+    cx: &Context<'_>,
+    client: &Client,
+    cause: Cause,
+    Deleted { kind, key, uid: wanted }: &Deleted,
+) -> Result<Option<String>> {
+    let mut round = 1;
+    loop {
+        let live: Option<Value> = client.get(kind, key).await.map_err(|error| Error::about(key, error))?;
+        let Some(live) = live.filter(|live| uid(live) == wanted && !is_terminating(live)) else { return Ok(None) };
+        let approval = match cx.judge(cause, false, &[Candidate { key, live: &live, is_kept: false }]).await?.pop() {
+            Some(Decision::Delete(approval, _)) => *approval,
+            Some(Decision::Retain(why)) => return Ok(Some(why)),
+            None => return Err(Error::Internal),
+        };
+        let dependents = if approval.orphans() { find_dependents(cx, key, &live).await? } else { Vec::new() };
+        match gate::delete(client, approval).await {
+            Err(error) if error.has_code(409) && round < ROUNDS => round += 1,
+            Err(error) => return Err(Error::about(key, error)),
+            Ok(()) => return delete_dependents(cx, &dependents).await.map(|()| None),
+        }
+    }
 }
 
 /// Waits a moment for the objects to go, and leaves in `objects` those that are still there.

@@ -4,12 +4,17 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use becket_api::Reason;
+use becket_cluster::gate::{Candidate, Cause, Decision, Deletion, Gate};
 use becket_cluster::{AdminClient, DiscoveryCache, ImpersonatingClient, Kind, Mode, Writer};
 use becket_plan::{DriftPolicy, Identity, Object, ObjectKey, Owner};
 use becket_store::Failure;
+use tokio::time::timeout;
 
 use crate::redact::{LONGEST_CONDITION, LONGEST_EVENT, Secrets};
-use crate::{EventSink, NotReady, OtherOwners, Tracker};
+use crate::{Directory, EventSink, Limits, NotReady, OtherOwners, Tracker};
+
+/// A custom kind whose conversion webhook hangs makes the gate slow. After this long, other owners run meanwhile.
+const SLOW_GATE: Duration = Duration::from_secs(2);
 
 /// One owner's view of the cluster, for one reconcile.
 #[derive(Clone)]
@@ -20,9 +25,12 @@ pub struct Context<'a> {
     /// For the owner's objects, hooks and Helm history.
     pub client: ImpersonatingClient,
     pub discovery: &'a DiscoveryCache,
+    pub gate: &'a Gate,
     pub tracker: &'a dyn Tracker,
     pub others: &'a dyn OtherOwners,
+    pub directory: &'a dyn Directory,
     pub events: &'a dyn EventSink,
+    pub limits: &'a dyn Limits,
     pub secrets: &'a Secrets,
     pub identity: Identity,
     pub rules: Rules,
@@ -36,10 +44,19 @@ pub struct Rules {
     pub checks_health: bool,
     /// The names of the CRDs under the chart's `crds/`.
     pub shipped_crds: Vec<String>,
+    /// `--max-prune`, if it is given and the owner comes from the directory.
+    pub max_prune: Option<MaxPrune>,
     /// `--grace`.
     pub grace: Duration,
     /// `--resync`, which is also the longest backoff.
     pub resync: Duration,
+}
+
+#[derive(Clone)]
+pub struct MaxPrune {
+    pub limit: usize,
+    /// The value of the owner's sync annotation.
+    pub sync: String,
 }
 
 impl Context<'_> {
@@ -60,6 +77,21 @@ impl Context<'_> {
 
     pub fn writer<'a>(&'a self, kind: &'a Kind, key: &'a ObjectKey) -> Writer<'a> {
         Writer { client: &self.client, kind, key, mode: Mode::manager(self.identity.field_manager()) }
+    }
+
+    /// Asks the gate. `retains_claim` says that an earlier prune has retained one of the owner's claims.
+    pub async fn judge(
+        &self,
+        cause: Cause,
+        retains_claim: bool,
+        candidates: &[Candidate<'_>],
+    ) -> crate::Result<Vec<Decision>> {
+        let deletion = Deletion { cause, identity: &self.identity, retains_claim };
+        let mut decisions = Box::pin(self.gate.judge(deletion, candidates, self.tracker.triggered_at()));
+        match timeout(SLOW_GATE, &mut decisions).await {
+            Ok(decisions) => Ok(decisions?),
+            Err(_) => Ok(self.limits.wait_for(decisions).await??),
+        }
     }
 
     /// The kind in exactly the object's version.

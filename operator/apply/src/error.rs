@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use becket_api::Reason;
+use becket_memory::Refusal;
 use becket_plan::ObjectKey;
 
 use crate::{NotReady, Retry};
@@ -15,7 +16,7 @@ pub enum Error {
     Store(#[from] becket_store::Error),
     #[error("{key}: {}", source.describe(key))]
     Object { key: Box<ObjectKey>, source: becket_cluster::Error },
-    #[error("{key} exists and belongs to {owner}")]
+    #[error("{key} belongs to {owner}")]
     Conflict { key: Box<ObjectKey>, owner: String },
     /// With the server's message.
     #[error("{0}")]
@@ -34,6 +35,8 @@ pub enum Error {
     HeldUp(ObjectKey),
     #[error("{}", self.not_ready().message)]
     Several(Vec<Error>),
+    #[error(transparent)]
+    Memory(Refusal),
     #[error("becket met a fault of its own; please report it with the log")]
     Internal,
 }
@@ -64,6 +67,8 @@ impl Error {
             Self::DryRun { source, .. } if source.is_transient() => Reason::ApiError,
             Self::DryRun { .. } | Self::UnsafeToRecreate(_) => Reason::ReinstallRefused,
             Self::Several(_) => self.not_ready().reason,
+            Self::Memory(Refusal::Busy { .. }) => Reason::Progressing,
+            Self::Memory(Refusal::TooLarge { .. }) => Reason::TooLarge,
             Self::Internal => Reason::InternalError,
         }
     }
@@ -73,6 +78,7 @@ impl Error {
             Self::RecreatedRecently(left) => Retry::After(*left),
             Self::NotRecreated { source, .. } => source.retry(),
             Self::Several(_) => self.not_ready().retry,
+            Self::Memory(_) => Retry::OnChange,
             _ => Retry::Backoff,
         }
     }

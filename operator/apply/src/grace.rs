@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_plan::OwnerKind;
 use tokio::time::{Instant, sleep};
 
-use crate::{Context, NotReady, Retry, Step, Trigger};
+use crate::{Context, NotReady, Pending, Retry, Step, Trigger};
 
 /// A prune also waits for owners that change within this time, as a changed file may be about to create a HelmChart.
 const SLACK: Duration = Duration::from_secs(5);
@@ -58,12 +57,12 @@ impl GraceTimer {
         Step::DONE
     }
 
-    /// Done once every changed file, and every changed owner of that kind, has shown which objects it wants.
-    pub async fn wait_for_pending_owners(&mut self, cx: &Context<'_>, kind: Option<OwnerKind>) -> Step<PrunePermit> {
+    /// Done once every changed file, and each of those owners that has changed, has shown which objects it wants.
+    pub async fn wait_for_pending_owners(&mut self, cx: &Context<'_>, which: Pending) -> Step<PrunePermit> {
         // Otherwise two owners could wait for each other.
         cx.tracker.objects_known();
         let before = *self.first_waited_at.get_or_insert_with(Instant::now) + SLACK;
-        let count_pending = || cx.others.count_pending(kind, before, MANY + 1);
+        let count_pending = || cx.others.count_pending(which, before, MANY + 1);
         let mut pending = count_pending();
         if pending <= MANY {
             let end_of_grace = self.grace_began.map_or_else(Instant::now, |began| began + cx.rules.grace);

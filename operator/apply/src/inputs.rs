@@ -11,10 +11,18 @@ use crate::{Context, Error, Result, Role};
 /// Reads an object of this name in the owner's namespace, and watches it, so that creating, editing or deleting it
 /// triggers a reconcile.
 pub async fn read<K: TypedResource>(cx: &Context<'_>, name: &str) -> Result<Option<K>> {
+    cx.tracker.track(Role::Input, &Kind::of::<K>().key(&cx.owner.namespace, name));
+    read_unwatched(cx, name).await
+}
+
+/// As `read`, for an input whose change is to trigger nothing.
+pub async fn read_unwatched<K: TypedResource>(cx: &Context<'_>, name: &str) -> Result<Option<K>> {
     let kind = Kind::of::<K>();
     let key = kind.key(&cx.owner.namespace, name);
-    cx.tracker.track(Role::Input, &key);
-    let object: Option<K> = cx.admin.get(&kind, &key).await.map_err(|error| Error::about(&key, error))?;
+    // An owner is gone with its CRD. Any other input may come back with its kind, and must not pass for absent.
+    let object =
+        if key == cx.owner.key() { cx.admin.get(&kind, &key).await } else { cx.admin.get_if_served(&kind, &key).await };
+    let object: Option<K> = object.map_err(|error| Error::about(&key, error))?;
     cx.tracker.read_input(&key, object.as_ref().map(k8s_openapi::Metadata::metadata));
     Ok(object)
 }

@@ -3,11 +3,14 @@
 use std::collections::HashSet;
 
 use becket_api::Reason;
-use becket_plan::{ObjectKey, Owner, OwnerKind};
+use becket_plan::{ObjectKey, Owner};
 use becket_store::CapabilitiesUsed;
 use futures::future::BoxFuture;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::Instant;
+
+use crate::error::Result;
+use crate::outcome::Step;
 
 /// Why a reconcile runs. Where there are several causes, it is the first of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,12 +30,26 @@ pub enum Role {
     Object,
     /// The owner reads it, as it does its own resource or a values Secret.
     Input,
+    /// It is the Secret with the owner's record.
+    Record,
+}
+
+/// Which other owners a step waits for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pending {
+    All,
+    Addons,
+    /// Those that would win a conflict with this one. Unless they are still queued, they are waited for only briefly.
+    Preceding,
 }
 
 /// Decides which changes in the cluster trigger the owner's next reconcile.
 pub trait Tracker: Send + Sync {
     /// Why this reconcile runs. It becomes `InputChanged` if the reconcile reads a change before the watch shows it.
     fn trigger(&self) -> Trigger;
+
+    /// When the last of the events happened that this reconcile acts on.
+    fn triggered_at(&self) -> Instant;
 
     /// The objects that may have drifted. `None` is all.
     fn dirty_keys(&self) -> Option<HashSet<ObjectKey>>;
@@ -46,6 +63,9 @@ pub trait Tracker: Send + Sync {
 
     /// As `observed`, for an input that was read. If it is not as it was last time, the trigger becomes `InputChanged`.
     fn read_input(&self, key: &ObjectKey, metadata: Option<&ObjectMeta>);
+
+    /// As `read_input`, for the owner's record.
+    fn read_record(&self, metadata: Option<&ObjectMeta>);
 
     /// Stops watching the objects that `keep` rejects. Other owners that wait for one of them try again.
     fn retain(&self, role: Role, keep: &dyn Fn(&ObjectKey) -> bool);
@@ -65,21 +85,30 @@ pub trait Tracker: Send + Sync {
     /// Says that the owner tracks all that its input wants, so that other owners' deletes need no longer wait for it.
     fn objects_known(&self);
 
+    /// Says which chart the owner is to install where, for as long as it has not rendered that. `None` ends it.
+    fn note_unrendered(&self, source: Option<u64>);
+
+    /// Says how many objects the owner is about to delete. It counts until the end of the next reconcile.
+    fn note_to_prune(&self, count: usize);
+
     /// A function with which a background task triggers a reconcile.
     fn waker(&self) -> Box<dyn Fn() + Send + Sync>;
 }
 
 /// What this instance has in memory about its other owners. That may delay a delete, but never permits one.
 pub trait OtherOwners: Send + Sync {
-    /// Another owner that tracks this object.
-    fn tracking(&self, key: &ObjectKey) -> Option<Owner>;
+    /// The other owners that track this object, in order.
+    fn tracking(&self, key: &ObjectKey) -> Vec<Owner>;
 
-    /// Whether another owner tracks an object in this namespace.
-    fn any_tracking_in(&self, namespace: &str) -> bool;
+    /// An owner that has said this in `note_unrendered`.
+    fn unrendered(&self, source: u64) -> Option<Owner>;
+
+    /// The sum of what they have said in `note_to_prune`.
+    fn to_prune(&self) -> usize;
 
     /// How many are pending: their input changed before `before`, and they have yet to show which objects they want.
     /// Counting stops at `most`.
-    fn count_pending(&self, kind: Option<OwnerKind>, before: Instant, most: usize) -> usize;
+    fn count_pending(&self, which: Pending, before: Instant, most: usize) -> usize;
 
     /// Returns once the directories have been scanned after `time`, so that the Addons of changed files are pending.
     /// Returns false if the scan hangs.
@@ -93,6 +122,22 @@ pub trait OtherOwners: Send + Sync {
 
     /// Has that owner try again now, unless it is Ready.
     fn retry_now(&self, other: &Owner);
+}
+
+/// The manifests directories, as the last scan found them.
+pub trait Directory: Send + Sync {
+    /// The Addon of the first file that holds this object.
+    fn holder<'a>(&'a self, key: &'a ObjectKey) -> BoxFuture<'a, Result<Option<Owner>>>;
+
+    /// Whether a file holds this object, or the file of its owner label cannot be read and may do so.
+    fn may_hold<'a>(&'a self, key: &'a ObjectKey, owner_id: Option<&'a str>) -> BoxFuture<'a, Result<bool>>;
+
+    /// A directory or file that cannot be read or is empty, and so may hide any object.
+    fn first_unreadable(&self) -> Option<String>;
+
+    /// Done if each input that this reconcile has read is as its file says, or is in no file. `missing` is an input that
+    /// may have been deleted, with the owner label that it last had.
+    fn wait_for_inputs<'a>(&'a self, missing: Option<(&'a ObjectKey, &'a str)>) -> BoxFuture<'a, Result<Step>>;
 }
 
 /// Tells users what happens during a reconcile.
@@ -111,5 +156,5 @@ pub trait EventSink: Send + Sync {
 pub enum Note {
     Event(Reason, String),
     Hook { event: String, kind: String, name: String },
-    Reinstall { cause: String, deleted: Vec<ObjectKey>, kept: Vec<(ObjectKey, &'static str)> },
+    Reinstall { cause: String, deleted: Vec<ObjectKey>, kept: Vec<(ObjectKey, String)> },
 }

@@ -8,7 +8,7 @@ use becket_plan::{Claim, Inventory, Live, Object, ObjectKey, Observed, kinds};
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde_json::Value;
 
-use crate::ownership::{KnownOwners, claim_on, next_owner, waiting_owners};
+use crate::ownership::{KnownOwners, claim_on, next_owner, waiting_owners, winner};
 use crate::{Context, Error, Result, Role, in_parallel};
 
 /// What was read, and what could not be. The planner decides nothing about an object that could not be read.
@@ -38,6 +38,13 @@ pub async fn observe_wanted(cx: &Context<'_>, inventory: &Inventory, objects: &[
     for (key, observed) in &mut observation.live {
         cx.tracker.observed(Role::Object, key, observed.object.as_ref().map(metadata_of).as_ref());
         observed.interrupted = key.is("batch", "Job") && cx.tracker.was_interrupted(key);
+        let is_new = inventory.get(key).is_none_or(|entry| entry.uid.is_none());
+        if is_new
+            && (observed.object.is_none() || observed.claim == Claim::Free)
+            && let Some(winner) = winner(cx, inventory, &mut observation.owners, key).await?
+        {
+            observed.claim = Claim::Other(winner.to_string());
+        }
     }
     mark_autoscaled(cx, objects, &mut observation.live).await?;
     Ok(observation)

@@ -67,6 +67,7 @@ pub struct Report {
     pub outcome: Outcome,
     /// For the status. `None` leaves what stands there.
     pub resources: Option<Vec<Resource>>,
+    pub retained: Option<Vec<Resource>>,
     pub revision: Option<u32>,
     /// A hook is running, and its end will trigger the next reconcile.
     pub awaits_hook: bool,
@@ -76,7 +77,7 @@ pub struct Report {
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, resources: None, revision: None, awaits_hook: false, is_fetching: false }
+        Self { outcome, resources: None, retained: None, revision: None, awaits_hook: false, is_fetching: false }
     }
 }
 

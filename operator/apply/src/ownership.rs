@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use becket_api::names::{MANAGED_BY, OWNER};
 use becket_cluster::{AdminClient, MetadataExt};
 use becket_plan::json::{label, uid};
-use becket_plan::{Claim, Inventory, ObjectKey, Owner, ReleaseId, kinds};
+use becket_plan::{Claim, Inventory, ObjectKey, Owner, OwnerKind, ReleaseId, kinds};
 use becket_store::{OwnerWants, has_history, waiting_wants, wants_of};
 use serde_json::Value;
 
@@ -65,7 +65,36 @@ pub async fn waiting_owners(cx: &Context<'_>, is_relevant: impl Fn(&OwnerWants) 
 
 /// Another owner that wants the object, whether it has it already or is among those `waiting` for it.
 pub fn next_owner(cx: &Context<'_>, key: &ObjectKey, waiting: &[OtherOwner]) -> Option<Owner> {
-    cx.others.tracking(key).or_else(|| waiting.iter().find_map(|other| other.wanting(key)).cloned())
+    let tracking = cx.others.tracking(key).into_iter().next();
+    tracking.or_else(|| waiting.iter().find_map(|other| other.wanting(key)).cloned())
+}
+
+/// For an object that this owner has never had, and that is missing or free: another owner that gets it instead.
+///
+/// The owner that had it keeps it. Between new owners the rule is fixed, so that every site agrees: the first file that
+/// holds it, and else the HelmChart that is first by namespace and name.
+pub(crate) async fn winner(
+    cx: &Context<'_>,
+    inventory: &Inventory,
+    known: &mut KnownOwners,
+    key: &ObjectKey,
+) -> Result<Option<Owner>> {
+    let mut preceding = None;
+    for owner in cx.others.tracking(key) {
+        let other = known.read(cx.admin, &owner.id()).await?;
+        if other.wanting(key).is_some() && other.wants.inventory.get(key).is_some_and(|entry| entry.uid.is_some()) {
+            return Ok(Some(owner));
+        }
+        // An owner also tracks what it retains, which others may take.
+        if owner.kind == OwnerKind::HelmChart && owner < *cx.owner && !other.wants.retained.contains(key) {
+            preceding.get_or_insert(owner);
+        }
+    }
+    Ok(match cx.directory.holder(key).await? {
+        Some(holder) => (holder != *cx.owner).then_some(holder),
+        // A release that is installed does not give way, or it and a copy that waits for its objects would both stick.
+        None => preceding.filter(|_| inventory.iter().all(|(_, entry)| entry.uid.is_none())),
+    })
 }
 
 /// The other owners that one observation has read, by the value of their owner label.
@@ -110,7 +139,7 @@ pub(crate) async fn claim_on(
             Some(release) if has_history(cx.admin, release).await? => {}
             _ => return Ok(Claim::Free),
         }
-    } else if let Some(owner) = cx.others.tracking(key) {
+    } else if let Some(owner) = cx.others.tracking(key).into_iter().next() {
         // An object whose owner label was stripped is still its owner's.
         let other = known.read(cx.admin, &owner.id()).await?;
         let known_uid = other.wants.inventory.get(key).and_then(|entry| entry.uid.as_deref());

@@ -2,21 +2,34 @@
 
 use becket_api::Resource;
 use becket_plan::{Object, ObjectKey};
-use becket_store::{Record, StoredRecord};
+use becket_store::{Record, StoredRecord, record_key};
 
-use crate::{Context, Result, Role};
+use crate::{Context, Outcome, Report, Result, Role};
+
+/// Reads the owner's record, and watches it, so that deleting or restoring it triggers a reconcile.
+pub async fn open(cx: &Context<'_>) -> Result<StoredRecord> {
+    cx.tracker.track(Role::Record, &record_key(cx.owner));
+    let record = StoredRecord::open(cx.admin, cx.owner).await?;
+    cx.tracker.read_record(record.metadata());
+    Ok(record)
+}
 
 /// Stores the record, and then stops tracking what it no longer wants. The order matters: an owner that waits for one
 /// of those objects is woken by that, and must find this record up to date.
 pub async fn save(cx: &Context<'_>, record: &mut StoredRecord) -> Result<()> {
     record.save().await?;
+    cx.tracker.observed(Role::Record, &record_key(cx.owner), record.metadata());
     let revision = record.release.storage_key().filter(|_| !record.is_disowned);
-    cx.tracker.retain(Role::Object, &|key: &ObjectKey| record.wants(key) || Some(key) == revision.as_ref());
+    let is_retained = |key: &ObjectKey| !record.is_disowned && record.retained.iter().any(|one| one.key == *key);
+    cx.tracker.retain(Role::Object, &|key: &ObjectKey| {
+        record.wants(key) || Some(key) == revision.as_ref() || is_retained(key)
+    });
     Ok(())
 }
 
 pub async fn delete(cx: &Context<'_>, record: &mut StoredRecord) -> Result<()> {
     record.delete().await?;
+    cx.tracker.observed(Role::Record, &record_key(cx.owner), None);
     untrack_objects(cx);
     Ok(())
 }
@@ -33,14 +46,18 @@ pub fn wait_for(record: &mut Record, objects: &[Object]) {
     record.is_waiting = true;
 }
 
-/// For `status.resources`: every object that is known to have existed, and has not been pruned.
-pub fn resources(record: &Record) -> Vec<Resource> {
-    let created = record.inventory.iter().filter(|(_, entry)| entry.uid.is_some());
-    let resources = created.map(|(key, entry)| Resource {
-        api_version: entry.api_version.clone(),
+/// The outcome, with the record's objects for the status.
+pub fn report(record: &Record, outcome: Outcome) -> Report {
+    let resource = |key: &ObjectKey, api_version: &str| Resource {
+        api_version: api_version.into(),
         kind: key.kind.clone(),
         namespace: key.namespace.clone(),
         name: key.name.clone(),
-    });
-    resources.collect()
+    };
+    let created = record.inventory.iter().filter(|(_, entry)| entry.uid.is_some());
+    Report {
+        resources: Some(created.map(|(key, entry)| resource(key, &entry.api_version)).collect()),
+        retained: Some(record.retained.iter().map(|one| resource(&one.key, &one.api_version)).collect()),
+        ..outcome.into()
+    }
 }

@@ -1,24 +1,26 @@
 //! The checks before objects are deleted for an invalid patch: all that would go must be able to come back.
 
 use becket_api::names::OWNER;
-use becket_cluster::gate::{self, Cause, Target};
+use becket_cluster::gate::{self, Approval, Candidate, Cause, Decision};
 use becket_cluster::{AdminClient, Kind, MetadataExt, Mode, Query};
-use becket_plan::json::{items, label, resource_version, uid};
-use becket_plan::{Carried, Claim, Object, ObjectKey, Observed, Scope, Situation, kinds, teardown};
+use becket_plan::json::{items, label, uid};
+use becket_plan::{
+    Action, Carried, Claim, Object, ObjectKey, Scope, Situation, differences, kinds, managers, teardown,
+};
 use becket_store::{PendingDelete, Record};
 use k8s_openapi::api::core::v1::Service;
 use serde_json::Value;
 
-use crate::cascade::{endangers_data, find_dependents, owners_of};
+use crate::cascade::find_dependents;
 use crate::pending_deletes::check_backoff;
 use crate::webhooks::backends;
-use crate::{ApplySet, Context, Error, Result, in_parallel, observe_wanted};
+use crate::{ApplySet, Context, Error, Result, in_parallel, observe_wanted, plan_writes};
 
 pub struct RecreatePlan {
     /// In the order in which they are made.
     pub deletes: Vec<PendingDelete>,
     /// What stays, and why.
-    pub kept: Vec<(ObjectKey, &'static str)>,
+    pub kept: Vec<(ObjectKey, String)>,
 }
 
 /// Works out what to delete so that the `rejected` objects can be created anew. It makes only reads and dry runs. An
@@ -48,9 +50,8 @@ pub async fn plan_recreate(
         Scope::Release => set.objects.iter().map(|object| &object.key).collect(),
         Scope::Rejected => rejected.iter().collect(),
     };
-    let data_kinds: Vec<_> =
-        cx.discovery.last().kinds().filter(|kind| kinds::holds_data(&kind.key("", ""))).cloned().collect();
-    let owners_of_data = owners_of(cx.admin, &data_kinds, &candidates).await?;
+    let owners_of_data =
+        cx.gate.surroundings(candidates.into_iter(), cx.tracker.triggered_at()).await?.owners_of(kinds::holds_data);
     let decision = teardown(&Situation {
         objects: set.objects,
         previous: set.previous,
@@ -64,26 +65,57 @@ pub async fn plan_recreate(
     })
     .map_err(|refusal| Error::UnsafeToRecreate(refusal.to_string()))?;
 
+    let mut kept: Vec<_> = decision.keep.into_iter().map(|(key, why)| (key, why.to_owned())).collect();
+    let going = set.objects.iter().rev().filter(|object| decision.delete.contains(&object.key));
+    let going: Vec<_> = going.filter_map(|object| Some((object, live.get(&object.key)?.object.as_ref()?))).collect();
+    let candidates: Vec<_> =
+        going.iter().map(|(object, live)| Candidate { key: &object.key, live, is_kept: false }).collect();
+    let decisions = cx.judge(Cause::InvalidPatch, false, &candidates).await?;
+    // With nothing taken as applied, each object gets the update that shows what is left to others.
+    let mut inventory = record.inventory.clone();
+    inventory.distrust();
+    let mut updates = plan_writes(cx, &inventory, set, &live);
     let mut checks = Vec::new();
-    for object in set.objects.iter().rev().filter(|object| decision.delete.contains(&object.key)) {
-        if let Some(observed @ Observed { object: Some(live), .. }) = live.get(&object.key) {
-            checks.push(check_object(cx, object, observed, live, endangers_data(live, &owners_of_data)));
+    for ((object, current), decision) in going.into_iter().zip(decisions) {
+        let (key, is_rejected) = (&object.key, rejected.contains(&object.key));
+        let (Some(observed), Some(Action::Update(update))) = (live.get(key), updates.remove(key)) else { continue };
+        match decision {
+            Decision::Retain(why) if is_rejected => {
+                return Err(Error::UnsafeToRecreate(format!("{key} is not deleted because {why}")));
+            }
+            Decision::Retain(why) => kept.push((key.clone(), why)),
+            _ if !is_rejected && has_edits_of_others(record, object, current) => {
+                kept.push((key.clone(), "it has fields that others have set".into()));
+            }
+            Decision::Delete(approval, _) => {
+                let approval = if owners_of_data.contains(uid(current)) { approval.orphaning() } else { *approval };
+                let carried = Carried::of(key, observed).with_fields_of_others(key, &object.body, &update, current);
+                checks.push(check_object(cx, object, current, carried, approval));
+            }
         }
     }
-    Ok(RecreatePlan { deletes: in_parallel(checks).await.into_iter().collect::<Result<_>>()?, kept: decision.keep })
+    Ok(RecreatePlan { deletes: in_parallel(checks).await.into_iter().collect::<Result<_>>()?, kept })
+}
+
+/// For an object that has just been applied: whether it has more than its manifest gives, apart from its scale and what
+/// the server makes of it. Such an object is left in place, so that nothing of that can be lost.
+fn has_edits_of_others(record: &Record, Object { key, body, .. }: &Object, live: &Value) -> bool {
+    let settled = record.inventory.get(key).map_or(&[][..], |entry| &entry.settled);
+    let edits = differences(key, body, live).into_iter().filter(|edit| !settled.contains(&edit.fingerprint));
+    edits.chain(managers::additions_by_others(key, body, live)).any(|edit| edit.pointer != "/spec/replicas")
 }
 
 /// Has the server try the create and the delete as dry runs.
 async fn check_object(
     cx: &Context<'_>,
     object: &Object,
-    observed: &Observed,
     live: &Value,
-    orphans: bool,
+    carried: Carried,
+    approval: Approval,
 ) -> Result<PendingDelete> {
     let (key, kind) = (&object.key, cx.kind_of(object).await?);
     let refused = |attempt, source| Error::DryRun { key: Box::new(key.clone()), attempt, source };
-    let (carried, mut body) = (Carried::of(key, observed), object.body.clone());
+    let (mut body, orphans) = (object.body.clone(), approval.orphans());
     carried.release_node_ports(&mut body);
     check_cluster_ip(cx.admin, key, &body, live).await?;
     let created =
@@ -93,14 +125,13 @@ async fn check_object(
     {
         return Err(refused("created again", error));
     }
-    let target = Target::new(&kind, key, uid(live)).at_version(resource_version(live)).dry_run();
     // A 409 means that the object's status has changed since. The real delete reads it again.
-    if let Err(error) = gate::delete(&cx.client, Cause::InvalidPatch, target).await
+    if let Err(error) = gate::delete(&cx.client, approval.dry_run()).await
         && !error.has_code(409)
     {
         return Err(refused("deleted", error));
     }
-    let dependents = if orphans { Some(find_dependents(cx.admin, key, live).await?) } else { None };
+    let dependents = if orphans { Some(find_dependents(cx, key, live).await?) } else { None };
     let (api_version, uid) = (kind.api_version, uid(live).to_owned());
     Ok(PendingDelete { key: key.clone(), api_version, uid, carried, dependents, is_cancelled: false, is_done: false })
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::fields::Fields;
+use crate::footprint::Footprint;
 use crate::manifest::{Document, split_documents};
 use crate::order::install_rank;
 
@@ -51,6 +52,7 @@ fn is_zero(weight: &i64) -> bool {
 /// Collects documents file by file.
 pub(crate) struct Sorter<'a> {
     budget: &'a Budget,
+    pub footprint: Footprint,
     count: usize,
     /// Each document, its key for sorting and its warnings repeat the template's path.
     path_bytes: usize,
@@ -59,8 +61,8 @@ pub(crate) struct Sorter<'a> {
 }
 
 impl<'a> Sorter<'a> {
-    pub fn new(budget: &'a Budget) -> Self {
-        Self { budget, count: 0, path_bytes: 0, documents: Vec::new(), hooks: Vec::new() }
+    pub fn new(budget: &'a Budget, footprint: Footprint) -> Self {
+        Self { budget, footprint, count: 0, path_bytes: 0, documents: Vec::new(), hooks: Vec::new() }
     }
 
     pub fn add_file(&mut self, path: &str, content: &str, warnings: &mut Vec<String>) -> Result<()> {
@@ -74,6 +76,8 @@ impl<'a> Sorter<'a> {
                 Error::yaml(error, text, lines_before()).within(format_args!("{path}: the output is not valid YAML"))
             })?;
             self.charge(path, reader.nodes_read()).map_err(|error| error.within(path))?;
+            self.footprint.add_text(path.len())?;
+            self.footprint.add_objects(reader.bytes_read())?;
             if reader.line_of_leftovers().is_some() {
                 warnings.push(format!("{path}: text follows the end of a YAML document"));
             }

@@ -10,6 +10,7 @@ mod documents;
 mod error;
 mod fields;
 mod file;
+mod footprint;
 mod glob;
 mod load;
 mod manifest;

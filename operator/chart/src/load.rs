@@ -48,6 +48,12 @@ impl Package {
         }
     }
 
+    /// The size of what Helm stores of it, which leaves out its subcharts.
+    pub fn own_bytes(&self) -> usize {
+        let files = self.templates.iter().chain(&self.files).chain(&self.values).chain(&self.schema);
+        self.metadata_bytes + files.map(|file| file.path.len() + file.data.len()).sum::<usize>()
+    }
+
     /// Whether the test holds for it or for any subchart below it.
     pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self) || self.subcharts.iter().any(|subchart| subchart.any(test))

@@ -24,6 +24,7 @@ use crate::chart::Chart;
 use crate::documents::{Hook, Sorter};
 use crate::error::{Error, MAX_WARNINGS, Result};
 use crate::file::{File, base_name};
+use crate::footprint::Footprint;
 use crate::manifest::Document;
 use crate::metadata::satisfies;
 use crate::schema;
@@ -42,6 +43,8 @@ pub struct Rendered {
     pub notes: String,
     pub asked: Asked,
     pub warnings: Vec<String>,
+    /// About the memory, in bytes, that it takes to store and apply this release, apart from `crds/`.
+    pub footprint: usize,
 }
 
 impl Chart {
@@ -74,6 +77,10 @@ impl Chart {
         let engine = Engine::new(&[becket_sprig::LIBRARIES, &[functions::HELM]].concat(), Limits::default())
             .with_host(Host { lookup, questions: questions.clone() });
 
+        let mut footprint = Footprint::default();
+        footprint.add_files(self.root.own_bytes())?;
+        footprint.add_text(values.bytes())?;
+
         let root = subcharts::resolve(&self.root, values, engine.budget(), &mut warnings)?;
         let values = values.to_map();
         let mut coalescer = Coalescer::new(engine.budget());
@@ -89,9 +96,10 @@ impl Chart {
         }
 
         let notes_path = format!("{}/templates/NOTES.txt", self.name());
-        let (mut sorter, mut notes) = (Sorter::new(engine.budget()), String::new());
+        let (mut sorter, mut notes) = (Sorter::new(engine.budget(), footprint), String::new());
         for (path, template) in templates.iter().filter(|(path, _)| !base_name(path).starts_with('_')) {
             let output = functions::cut_no_value(engine.render(path, &template.context(path))?);
+            sorter.footprint.add_text(output.len())?;
             if *path == notes_path {
                 notes = String::from_utf8_lossy(&output).into_owned();
             } else if !path.ends_with("NOTES.txt") {
@@ -99,6 +107,7 @@ impl Chart {
                 sorter.add_file(path, text, &mut warnings).map_err(|error| error.in_output(path, text))?;
             }
         }
+        let footprint = sorter.footprint.bytes();
         let (documents, hooks) = sorter.finish();
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.len() < MAX_WARNINGS && seen.insert(warning.clone()));
@@ -107,6 +116,6 @@ impl Chart {
         if !self.cleans_up {
             std::mem::forget((engine, templates, root));
         }
-        Ok(Rendered { documents, hooks, crds, notes, asked: questions.take().finish(), warnings })
+        Ok(Rendered { documents, hooks, crds, notes, asked: questions.take().finish(), warnings, footprint })
     }
 }

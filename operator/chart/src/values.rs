@@ -96,6 +96,11 @@ impl Values {
         hash.finalize().into()
     }
 
+    /// About the memory that they take. YAML aliases can make that far more than the size of their text.
+    pub fn bytes(&self) -> usize {
+        data::entries_bytes(&self.entries)
+    }
+
     /// A fresh copy for templates to work on.
     pub(crate) fn to_map(&self) -> Map {
         data::entries_to_map(&self.entries)

@@ -3,10 +3,10 @@
 //! The requests are kube's. Its `Api` is not used for them, because manifests must be sent as raw JSON: typed metadata
 //! would silently drop a misspelt field.
 
-use becket_plan::ObjectKey;
-use becket_plan::json;
+use becket_plan::{ObjectKey, Rejection, json};
 use http::header::ACCEPT;
 use http::{HeaderValue, Request};
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::api::{GetParams, LogParams, Patch};
@@ -57,6 +57,17 @@ impl Client {
         self.find(kind.requests_for(key)?.get(&key.name, &GetParams::default())?).await
     }
 
+    /// As `get`, but `None` only if the server says that this object is missing. A kind that is not served is an error.
+    pub async fn get_if_served<T: DeserializeOwned>(&self, kind: &Kind, key: &ObjectKey) -> Result<Option<T>, Error> {
+        match exchange(&self.service, kind.requests_for(key)?.get(&key.name, &GetParams::default())?).await {
+            Err(error) if error.rejection().is_some_and(Rejection::is_missing_object) => Ok(None),
+            Err(error) if error.has_code(404) => {
+                Err(Error::UnknownKind { api_version: kind.api_version.clone(), kind: kind.name.clone() })
+            }
+            bytes => Ok(Some(serde_json::from_slice(&bytes?)?)),
+        }
+    }
+
     pub async fn get_metadata(&self, kind: &Kind, key: &ObjectKey) -> Result<Option<ObjectMeta>, Error> {
         let request = accepting(METADATA, kind.requests_for(key)?.get(&key.name, &GetParams::default())?);
         Ok(self.find::<PartialObjectMeta>(request).await?.map(|object| object.metadata))
@@ -103,6 +114,22 @@ impl Client {
         };
         let request = Kind::of::<Pod>().requests(pod.namespace())?.logs(pod.name(), &params)?;
         Ok(String::from_utf8_lossy(&exchange(&self.service, request).await?).into_owned())
+    }
+
+    /// Whether this client's user has the right to do this to the object.
+    pub async fn may(&self, verb: &str, kind: &Kind, key: &ObjectKey) -> Result<bool, Error> {
+        let attributes = ResourceAttributes {
+            verb: Some(verb.into()),
+            group: Some(key.group.clone()),
+            resource: Some(kind.plural.clone()),
+            namespace: Some(key.namespace.clone()),
+            name: Some(key.name.clone()),
+            ..ResourceAttributes::default()
+        };
+        let mut review = SelfSubjectAccessReview::default();
+        review.spec.resource_attributes = Some(attributes);
+        let answer = self.create(&Kind::of::<SelfSubjectAccessReview>(), "", &review, Mode::manager("becket")).await?;
+        Ok(answer["status"]["allowed"] == true)
     }
 
     /// Every write returns the object as the server then has it.

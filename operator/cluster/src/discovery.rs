@@ -19,6 +19,8 @@ pub struct Discovery {
     api_versions: BTreeSet<String>,
     /// Groups whose aggregated API does not answer.
     unavailable: BTreeSet<String>,
+    /// The group and name of each kind that cannot be listed or deleted, such as a review or a metric.
+    undeletable: BTreeSet<(String, String)>,
 }
 
 impl Discovery {
@@ -64,6 +66,11 @@ impl Discovery {
         let api_version = if group.is_empty() { name } else { format!("{group}/{name}") };
         for resource in &version.resources {
             let kind = kind_name(&resource.response_kind);
+            // Only the CRD of a dry run has no verbs.
+            let lacks = |verb: &&str| !resource.verbs.is_empty() && !resource.verbs.iter().any(|one| one == verb);
+            if let Some(kind) = kind.filter(|_| ["list", "delete"].iter().any(lacks)) {
+                self.undeletable.insert((group.into(), kind.into()));
+            }
             let of_subresources = resource.subresources.iter().filter_map(|one| kind_name(&one.response_kind));
             self.api_versions
                 .extend(kind.into_iter().chain(of_subresources).map(|kind| format!("{api_version}/{kind}")));
@@ -115,9 +122,11 @@ impl Discovery {
         self.kinds.get(group).into_iter().flatten().filter(move |one| one.name == kind)
     }
 
-    /// Every kind, in its preferred version.
-    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
-        self.kinds.values().flatten().filter(|kind| self.preferred(kind.group(), &kind.name) == Some(*kind))
+    /// Every kind that the garbage collector could delete, in its preferred version.
+    pub fn deletable_kinds(&self) -> impl Iterator<Item = &Kind> {
+        let preferred =
+            self.kinds.values().flatten().filter(|kind| self.preferred(kind.group(), &kind.name) == Some(*kind));
+        preferred.filter(|kind| !self.undeletable.contains(&(kind.group().into(), kind.name.clone())))
     }
 
     pub fn api_versions(&self) -> &BTreeSet<String> {
@@ -127,6 +136,10 @@ impl Discovery {
     /// Whether every group answered.
     pub fn is_whole(&self) -> bool {
         self.unavailable.is_empty()
+    }
+
+    pub(crate) fn unavailable_groups(&self) -> &BTreeSet<String> {
+        &self.unavailable
     }
 
     pub fn is_unavailable(&self, group: &str) -> bool {

@@ -24,6 +24,10 @@ pub enum Error {
     GroupUnavailable(String),
     #[error("this instance may no longer be the leader, so it does not write")]
     Fenced,
+    #[error(
+        "the kind {0} cannot be listed, so there is no telling what a delete would take along; repair its API or webhook"
+    )]
+    Unlisted(String),
     #[error("{0} holds data, so it is not deleted")]
     HoldsData(Box<ObjectKey>),
 }
@@ -45,7 +49,12 @@ impl Error {
         match self {
             Self::Rejected(rejection) => rejection.is_transient(),
             Self::Transport(_) | Self::Decode(_) | Self::GroupUnavailable(_) | Self::Fenced => true,
-            Self::Config(_) | Self::Name(_) | Self::Request(_) | Self::UnknownKind { .. } | Self::HoldsData(_) => false,
+            Self::Unlisted(_)
+            | Self::Config(_)
+            | Self::Name(_)
+            | Self::Request(_)
+            | Self::UnknownKind { .. }
+            | Self::HoldsData(_) => false,
         }
     }
 

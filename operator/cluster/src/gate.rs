@@ -1,74 +1,108 @@
-//! The one function that deletes, and the causes that it is told.
+//! The one function that deletes, and the approval that it needs.
+//!
+//! The gate asks the cluster what a delete would take along. Its rules are in `becket_plan::judge`.
 
-use becket_plan::{ObjectKey, Spare, kinds};
+use std::sync::Arc;
+
+use becket_api::names::{HELM_GROUP, PRUNED};
+use becket_plan::json::{resource_version, text, uid};
+pub use becket_plan::{Candidate, Cause, Deletion};
+use becket_plan::{Neighbour, ObjectKey, Surroundings, Unlisted, Verdict, judge};
 use kube::api::{DeleteParams, Preconditions, PropagationPolicy};
+use serde_json::json;
+use tokio::time::Instant;
 
 use crate::layers::service::{add_query, exchange};
-use crate::{Client, Error, Kind};
+use crate::survey::Surveys;
+use crate::{AdminClient, Client, DiscoveryCache, Error, Kind, Mode};
 
-/// Why an object is deleted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// A HelmChart was deleted, and its `deletionPolicy` is `delete`.
-    Uninstall,
-    /// A HelmChart was deleted under `keepData` or removed from its manifest file, or another has taken its release.
-    UninstallKeepingData,
-    /// A HelmChart's new input no longer has the object.
-    Upgrade,
-    /// The release has a new name or namespace.
-    Rename,
-    /// The release is brought back to what is deployed: after a failed upgrade, a manual `helm` command, or drift.
-    Restore,
-    /// The object left a manifest file.
-    FilePrune,
-    /// The object's patch, or another of the release's, is invalid, and it is deleted in order to be created again.
-    InvalidPatch,
-    /// A hook's delete policy says so, or an earlier run of the hook is in the way.
-    Hook,
-    /// becket deleted the object in this one's `ownerReferences` without a cascade, and now deletes this one itself.
-    OrphanedDependent,
-    /// The object is a record, a Helm revision or an Addon that is no longer needed, or a leftover of k3s's Job.
-    Housekeeping,
+pub struct Gate {
+    discovery: Arc<DiscoveryCache>,
+    surveys: Surveys,
 }
 
-impl Cause {
-    /// The kinds that this cause must not delete. Only a cause with `Spare::Nothing` may delete a PersistentVolumeClaim.
-    pub fn spares(self) -> Spare {
-        match self {
-            Self::Uninstall | Self::Upgrade | Self::Hook => Spare::Nothing,
-            Self::UninstallKeepingData | Self::Rename => Spare::StorageAndSecrets,
-            Self::Restore => Spare::AllData,
-            Self::FilePrune | Self::InvalidPatch | Self::OrphanedDependent | Self::Housekeeping => Spare::Storage,
-        }
-    }
+pub enum Decision {
+    /// With what holds data and stays behind.
+    Delete(Box<Approval>, Vec<Neighbour>),
+    /// With why the object stays.
+    Retain(String),
 }
 
-/// The object that was judged fit to delete.
-pub struct Target<'a> {
-    kind: &'a Kind,
-    key: &'a ObjectKey,
-    uid: &'a str,
-    resource_version: Option<&'a str>,
-    propagation: PropagationPolicy,
+/// Allows one version of one object to be deleted, for one cause.
+pub struct Approval {
+    cause: Cause,
+    kind: Kind,
+    key: ObjectKey,
+    uid: String,
+    resource_version: Option<String>,
+    orphans: bool,
     dry_run: bool,
 }
 
-impl<'a> Target<'a> {
-    /// The object with this UID. One of the same name that has taken its place is left alone.
-    pub fn new(kind: &'a Kind, key: &'a ObjectKey, uid: &'a str) -> Self {
-        Self { kind, key, uid, resource_version: None, propagation: PropagationPolicy::Background, dry_run: false }
+impl Gate {
+    pub fn new(client: AdminClient, discovery: Arc<DiscoveryCache>) -> Self {
+        Self { surveys: Surveys::new(client, discovery.clone()), discovery }
     }
 
-    /// Makes the delete fail with a 409 if the object has been written to since this version.
-    #[must_use]
-    pub fn at_version(self, resource_version: &'a str) -> Self {
-        Self { resource_version: Some(resource_version), ..self }
+    /// A decision for each candidate, in their order. If the cluster cannot be asked, nothing is approved. The gate
+    /// sees all that happened in the cluster before `since`.
+    pub async fn judge(
+        &self,
+        deletion: Deletion<'_>,
+        candidates: &[Candidate<'_>],
+        since: Instant,
+    ) -> Result<Vec<Decision>, Error> {
+        let surroundings = self.surroundings(candidates.iter().map(|candidate| candidate.key), since).await?;
+        let cause = deletion.cause;
+        let verdicts = judge(deletion, candidates, &surroundings).map_err(|Unlisted(kind)| Error::Unlisted(kind))?;
+        let discovery = self.discovery.last();
+        let decide = |(Candidate { key, live, .. }, verdict): (&Candidate<'_>, Verdict)| match verdict {
+            Verdict::Retain(why) => Ok(Decision::Retain(why)),
+            Verdict::Delete { orphans, leaves } => {
+                let (kind, key) = (discovery.kind_of(key, text(live, "/apiVersion"))?.clone(), ObjectKey::clone(key));
+                let (uid, resource_version) = (uid(live).into(), Some(resource_version(live).into()));
+                let approval = Approval { cause, kind, key, uid, resource_version, orphans, dry_run: false };
+                Ok(Decision::Delete(Box::new(approval), leaves))
+            }
+        };
+        candidates.iter().zip(verdicts).map(decide).collect()
     }
 
-    /// If `orphans` is true, the garbage collector leaves what the object owns in place.
+    /// All that deleting these objects could reach. A namespaced object owns nothing outside its namespace.
+    pub async fn surroundings(
+        &self,
+        mut keys: impl Iterator<Item = &ObjectKey>,
+        since: Instant,
+    ) -> Result<Arc<Surroundings>, Error> {
+        let Some(first) = keys.next() else { return Ok(Arc::default()) };
+        let has_one_namespace = keys.all(|key| key.namespace == first.namespace);
+        self.surveys.of(if has_one_namespace { &first.namespace } else { "" }, since).await
+    }
+}
+
+impl Approval {
+    /// For what becket or k3s made for their own use, which needs no judging. It is refused for any other kind.
+    pub fn housekeeping(kind: &Kind, key: &ObjectKey, uid: &str) -> Result<Self, Error> {
+        if !["Secret", "ConfigMap", "Addon", "Job", "ClusterRoleBinding"].contains(&&*kind.name) {
+            return Err(Error::HoldsData(key.clone().into()));
+        }
+        let (cause, kind, key) = (Cause::Housekeeping, kind.clone(), key.clone());
+        Ok(Self { cause, kind, key, uid: uid.into(), resource_version: None, orphans: false, dry_run: false })
+    }
+
+    pub fn kind(&self) -> &Kind {
+        &self.kind
+    }
+
+    /// Whether the garbage collector is to leave what the object owns in place.
+    pub fn orphans(&self) -> bool {
+        self.orphans
+    }
+
+    /// Has the delete orphan what the object owns, even if that holds no data.
     #[must_use]
-    pub fn orphaning(self, orphans: bool) -> Self {
-        Self { propagation: if orphans { PropagationPolicy::Orphan } else { PropagationPolicy::Background }, ..self }
+    pub fn orphaning(self) -> Self {
+        Self { orphans: true, ..self }
     }
 
     #[must_use]
@@ -77,61 +111,48 @@ impl<'a> Target<'a> {
     }
 }
 
-/// Deletes an object, unless the cause spares it. An object that is gone already is no error.
-pub async fn delete(client: &Client, cause: Cause, target: Target<'_>) -> Result<(), Error> {
-    let Target { kind, key, uid, resource_version, propagation, dry_run } = target;
-    // Callers leave out what the cause spares. This check keeps a mistake of theirs from costing data.
-    if cause.spares() != Spare::Nothing && kinds::is_storage(key) {
-        return Err(Error::HoldsData(key.clone().into()));
+/// Deletes the object. One that is gone already is no error. A 409 means that it has changed, and must be judged again.
+pub async fn delete(client: &Client, approval: Approval) -> Result<(), Error> {
+    let Approval { cause, kind, key, uid, mut resource_version, orphans, dry_run } = approval;
+    tracing::debug!(object = %key, ?cause, orphans, dry_run, "delete");
+    // A delete by becket is no person's order, so the HelmChart's own uninstall must keep its data.
+    if key.is(HELM_GROUP, "HelmChart") && !dry_run {
+        let patch = json!({"metadata": {"resourceVersion": resource_version, "annotations": {PRUNED: "true"}}});
+        let patched = client.merge(&kind, &key, &patch, Mode::OWN).await?;
+        resource_version = Some(becket_plan::json::resource_version(&patched).into());
     }
-    tracing::debug!(object = %key, ?cause, dry_run, "delete");
+    let is_conditional_on_version = resource_version.is_some();
     let params = DeleteParams {
         dry_run,
-        propagation_policy: Some(propagation),
-        preconditions: Some(Preconditions {
-            uid: Some(uid.into()),
-            resource_version: resource_version.map(Into::into),
-        }),
+        propagation_policy: Some(if orphans { PropagationPolicy::Orphan } else { PropagationPolicy::Background }),
+        preconditions: Some(Preconditions { uid: Some(uid.clone()), resource_version }),
         ..DeleteParams::default()
     };
-    let request = kind.requests_for(key)?.delete(&key.name, &params)?;
+    let request = kind.requests_for(&key)?.delete(&key.name, &params)?;
     // The server reads the body alone, but the layers and the audit log go by the query.
     let request = if dry_run { add_query(request, "dryRun=All")? } else { request };
     match exchange(&client.service, request).await {
         Err(error) if error.has_code(404) => Ok(()),
-        // With a version, a 409 goes to the caller, who must judge the object again.
-        Err(error) if resource_version.is_none() && client.is_gone(kind, key, uid, &error).await => Ok(()),
+        Err(error) if !is_conditional_on_version && client.is_gone(&kind, &key, &uid, &error).await => Ok(()),
         result => result.map(drop),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
-    use http::Response;
-    use k8s_openapi::api::core::v1::{ConfigMap, Namespace, PersistentVolume, PersistentVolumeClaim};
-    use kube::client::Body;
+    use k8s_openapi::api::core::v1::{Namespace, PersistentVolume, PersistentVolumeClaim, Secret};
 
     use super::*;
-    use crate::AdminClient;
-    use crate::layers::service::Service;
 
-    #[tokio::test]
-    async fn only_an_uninstall_an_upgrade_and_a_hook_reach_the_server_with_a_delete_of_storage() {
-        use Cause::*;
-        let server = Service::new(tower::service_fn(async |_| Ok(Response::new(Body::empty()))));
-        let client = AdminClient::over(server, Default::default(), Duration::from_secs(1));
-        let sent = || client.traffic().requests.values().sum::<u64>();
-        let storage = [Kind::of::<PersistentVolumeClaim>(), Kind::of::<PersistentVolume>(), Kind::of::<Namespace>()];
-        let sparing = [UninstallKeepingData, Rename, Restore, FilePrune, InvalidPatch, OrphanedDependent, Housekeeping];
-        for cause in [Uninstall, Upgrade, Hook].into_iter().chain(sparing) {
-            for kind in storage.iter().chain([&Kind::of::<ConfigMap>()]) {
-                let (key, before) = (kind.key("n", "a"), sent());
-                let is_deleted = delete(&client, cause, Target::new(kind, &key, "uid")).await.is_ok();
-                let expected = !(sparing.contains(&cause) && storage.contains(kind));
-                assert_eq!((is_deleted, sent() > before), (expected, expected), "{cause:?}, {key}");
-            }
-        }
+    #[test]
+    fn housekeeping_is_no_way_around_the_gate() {
+        let is_approved = |kind: Kind| Approval::housekeeping(&kind, &kind.key("n", "a"), "uid").is_ok();
+        let kinds = [
+            Kind::of::<PersistentVolumeClaim>(),
+            Kind::of::<PersistentVolume>(),
+            Kind::of::<Namespace>(),
+            Kind::of::<Secret>(),
+        ];
+        assert_eq!(kinds.map(is_approved), [false, false, false, true]);
     }
 }

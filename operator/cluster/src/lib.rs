@@ -17,6 +17,7 @@ mod lease;
 mod metadata;
 mod params;
 mod rights;
+mod survey;
 mod watch;
 mod write;
 

@@ -3,6 +3,10 @@
 use kube::api::{ListParams, PatchParams, PostParams};
 use kube::runtime::watcher;
 
+/// The server ends each watch after this long, and kube goes on from the same version, with no list. A watch that stays
+/// silent for 5 s more must be on a dead connection, so kube drops it.
+const WATCH_SECONDS: u32 = 19;
+
 /// Which objects of a kind to list or watch. The default is all.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
@@ -54,7 +58,7 @@ impl Query {
     }
 
     pub(crate) fn watcher_config(&self, page_size: u32) -> watcher::Config {
-        let config = watcher::Config::default();
+        let config = watcher::Config::default().timeout(WATCH_SECONDS);
         let config = if self.cached {
             watcher::Config { page_size: None, ..config.any_semantic() }
         } else {

@@ -4,12 +4,14 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use becket_memory::Reservation;
 use becket_plan::ObjectKey;
+use http::Request;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use tower::Layer;
+use tower::{Layer, ServiceExt};
 
 use crate::error::Cause;
 use crate::layers::dry_run::overlay::{Effect, Overlay};
@@ -17,7 +19,7 @@ use crate::layers::fence::Fence;
 use crate::layers::impersonation::Subject;
 use crate::layers::metrics::{Meter, Traffic};
 use crate::layers::service::{Service, over_kube};
-use crate::layers::{dry_run, fence, impersonation, metrics, throttle, timeout};
+use crate::layers::{dry_run, fence, impersonation, metrics, pool, throttle, timeout};
 use crate::{Access, Client, Error, Kind, Mode};
 
 /// A little over the server's own limit for a request that is not a watch.
@@ -77,8 +79,9 @@ impl AdminClient {
             namespace: config.default_namespace.clone(),
             subject: user.map(|user| Subject { user, groups }),
         };
-        let kube = kube::Client::try_from(config).map_err(|error| Error::Config(Cause(error.into())))?;
-        Ok(Self::over(over_kube(kube), endpoint, access.request_timeout.unwrap_or(REQUEST_TIMEOUT)))
+        let connect = move || Ok(over_kube(kube::Client::try_from(config.clone())?));
+        let first = connect().map_err(|error| Error::Config(Cause(error)))?;
+        Ok(Self::over(pool::service(first, connect), endpoint, access.request_timeout.unwrap_or(REQUEST_TIMEOUT)))
     }
 
     pub(crate) fn over(transport: Service, endpoint: Endpoint, limit: Duration) -> Self {
@@ -176,6 +179,14 @@ impl AdminClient {
 impl ImpersonatingClient {
     pub fn account(&self) -> Option<&ObjectKey> {
         self.account.as_ref()
+    }
+
+    /// A client whose answers grow the reservation as they arrive, and fail if that is refused.
+    pub fn reserving(&self, reservation: Arc<Reservation>) -> Client {
+        Client::new(Service::new(self.client.service.clone().map_request(move |mut request: Request<_>| {
+            request.extensions_mut().insert(reservation.clone());
+            request
+        })))
     }
 }
 

@@ -3,7 +3,7 @@
 mod context;
 mod explain;
 mod finalize;
-mod helm_resources;
+pub(crate) mod helm_resources;
 mod k3s;
 mod prune;
 mod sync;
@@ -78,13 +78,15 @@ pub(crate) async fn reconcile(
     if cx.tracker.trigger() != Trigger::InputChanged && !controller.files.catch_up().await {
         return Ok(Outcome::Superseded.into());
     }
-    let cx = &AddonContext::new(cx, controller);
-    let mut addon = inputs::read::<Addon>(cx, &cx.owner.name).await?;
+    let mut cx = AddonContext::new(cx, controller);
+    let mut addon = inputs::read::<Addon>(&cx, &cx.owner.name).await?;
+    cx.limit_prunes(addon.as_ref());
+    let cx = &cx;
     let (trigger, state) = (cx.tracker.trigger(), classify(cx, addon.as_ref()));
     let action = next_action(state);
     tracing::debug!(?trigger, ?state, ?action, "reconciling");
     memory.grace.begin_reconcile(trigger);
-    addon.iter().for_each(|addon| reporter.report_on(&addon.metadata, &addon.status));
+    addon.iter().for_each(|addon| reporter.report_on(addon));
     if action == Action::Wait {
         record::untrack_objects(cx);
         return Ok(if state == AddonState::Suspended {
@@ -94,7 +96,9 @@ pub(crate) async fn reconcile(
         });
     }
 
-    let mut record = StoredRecord::open(cx.admin, cx.owner).await?;
+    let mut record = record::open(cx).await?;
+    let reported = addon.as_ref().and_then(|addon| addon.status.retained.as_deref());
+    becket_apply::retained::recover(&mut record, reported.unwrap_or_default());
     let outcome = match action {
         Action::Disown => finalize::skip(cx, &mut record, memory, addon.is_some()).await,
         Action::Finalize => finalize::finalize(cx, &mut record, memory, addon.as_ref()).await,
@@ -104,7 +108,7 @@ pub(crate) async fn reconcile(
         Outcome::Waiting(_) if cx.has_file_changed() => Outcome::Superseded,
         outcome => outcome,
     };
-    Ok(Report { resources: Some(record::resources(&record)), ..outcome.into() })
+    Ok(record::report(&record, outcome))
 }
 
 /// How the objects of the file's record compare with the live ones.

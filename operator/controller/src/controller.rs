@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use becket_cluster::gate::Gate;
 use becket_cluster::{AdminClient, DiscoveryCache};
 use becket_plan::Selector;
 
+use crate::contents::Contents;
 use crate::crds::OwnCrds;
 use crate::error::Error;
 use crate::files::Files;
 use crate::index::WatchIndex;
+use crate::intents::Intents;
 use crate::metrics::Metrics;
 use crate::queue::WorkQueue;
 use crate::settings::Settings;
@@ -21,6 +24,9 @@ pub(crate) struct Controller {
     pub queue: Arc<WorkQueue>,
     pub index: WatchIndex,
     pub files: Arc<Files>,
+    pub contents: Contents,
+    pub intents: Intents,
+    pub gate: Gate,
     pub crds: OwnCrds,
     pub releases: becket_release::Shared,
     pub metrics: Arc<Metrics>,
@@ -36,6 +42,9 @@ impl Controller {
             index: WatchIndex::new(queue.clone()),
             crds: OwnCrds::new(client.clone(), discovery.clone(), queue.clone(), settings.release.take_over),
             releases: becket_release::Shared::new(settings.release.clone(), settings.once, files.roots().to_vec()),
+            contents: Contents::default(),
+            intents: Intents::default(),
+            gate: Gate::new(client.clone(), discovery.clone()),
             settings,
             client,
             discovery,

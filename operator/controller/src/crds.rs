@@ -1,12 +1,13 @@
 //! Installing becket's CRDs, and knowing whose the Helm ones are.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use becket_api::names::{ADDON_GROUP, BECKET, HELM_GROUP, MANAGED_BY};
 use becket_cluster::{AdminClient, DiscoveryCache, Error, Kind, Mode};
-use becket_plan::json::{self, is_terminating, label, resource_version, text};
+use becket_plan::json::{self, is_terminating, items, label, resource_version, text};
 use becket_plan::{OwnerKind, differences};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
@@ -22,6 +23,29 @@ pub fn is_own(crd: &Value) -> bool {
     let fields = crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties");
     crd["spec"]["names"]["kind"] == "Addon"
         || (label(crd, MANAGED_BY) == Some(BECKET) && fields.is_some_and(|fields| fields.get("drift").is_some()))
+}
+
+/// Whether a later version of becket wrote the CRD. Versions only add fields and choices, so such a CRD has all that this
+/// version's has, and more. Overwriting it would make the server drop those fields from users' resources.
+fn is_newer(live: &Value, own: &Value) -> bool {
+    let (live_fields, own_fields) = (fields(live), fields(own));
+    is_own(live) && live_fields.is_superset(&own_fields) && live_fields != own_fields
+}
+
+/// The path of every field, and of every choice of a field, in every version of a CRD.
+fn fields(crd: &Value) -> BTreeSet<String> {
+    let schemas = items(crd, "/spec/versions")
+        .iter()
+        .map(|version| (text(version, "/name").to_owned(), &version["schema"]["openAPIV3Schema"]));
+    let (mut unvisited, mut paths): (Vec<_>, _) = (schemas.collect(), BTreeSet::new());
+    while let Some((path, schema)) = unvisited.pop() {
+        let properties = schema["properties"].as_object().into_iter().flatten();
+        unvisited.extend(properties.map(|(name, field)| (format!("{path}.{name}"), field)));
+        unvisited.extend(schema.get("items").map(|item| (format!("{path}[]"), item)));
+        paths.extend(items(schema, "/enum").iter().map(|choice| format!("{path}={choice}")));
+        paths.insert(path);
+    }
+    paths
 }
 
 pub(crate) struct OwnCrds {
@@ -59,7 +83,12 @@ impl OwnCrds {
             let is_own = live.as_ref().is_none_or(is_own) || self.takes_over;
             match &live {
                 None => drop(self.client.create(&kind, "", &crd, Mode::OWN).await?),
-                Some(live) if is_own && !is_terminating(live) && !differences(&key, &crd, live).is_empty() => {
+                Some(live)
+                    if is_own
+                        && !is_terminating(live)
+                        && !is_newer(live, &crd)
+                        && !differences(&key, &crd, live).is_empty() =>
+                {
                     json::set(&mut crd, &["metadata"], "resourceVersion", resource_version(live));
                     self.client.update(&kind, &key, &crd, Mode::OWN).await?;
                     tracing::info!("updated the CRD {}", key.name);

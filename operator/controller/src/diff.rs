@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_api::names::{FINALIZER, HELM_GROUP, OWNER, SYSTEM_NAMESPACE};
-use becket_apply::Note;
 use becket_apply::redact::Secrets;
+use becket_apply::{Note, Unlimited};
 use becket_cluster::{AdminClient, Effect, MetadataExt, Query};
 use becket_plan::json::label;
 use becket_plan::{Owner, OwnerKind, kinds};
@@ -133,7 +133,8 @@ async fn reconcile_once(controller: &Controller, owner: Owner, earlier: Option<O
         not_ready: None,
     });
     if let Some(request) = controller.index.begin(&owner) {
-        let ended = reconcile(controller, &owner, request, &mut results.memory, &results.secrets).await;
+        let ended =
+            reconcile(controller, &owner, request, &mut results.memory, &results.secrets, &Unlimited::default()).await;
         results.not_ready = ended.outcome.not_ready().map(|one| (one.reason, one.message.clone()));
         for note in ended.notes {
             // A retry makes the same notes again.

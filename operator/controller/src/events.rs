@@ -2,13 +2,12 @@
 //!
 //! Steps only send messages, and `status` turns them into requests alongside. So a slow Event holds up no repair.
 
-use becket_api::{Reason, Status};
+use becket_api::{CustomResource, Reason, Status};
 use becket_apply::redact::{LONGEST_EVENT, printable};
 use becket_apply::{EventSink, Note};
 use becket_cluster::{Kind, MetadataExt, events};
 use becket_plan::Owner;
 use k8s_openapi::api::core::v1::ObjectReference;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::runtime::events::{Event, EventType};
 use tokio::sync::mpsc;
 
@@ -26,6 +25,8 @@ pub(crate) struct Resource {
     pub uid: String,
     pub generation: Option<i64>,
     pub status: Status,
+    /// What the resource takes in etcd, apart from its status.
+    pub bytes: usize,
 }
 
 pub(crate) struct Reporter<'a> {
@@ -42,8 +43,10 @@ impl<'a> Reporter<'a> {
     }
 
     /// Says which resource gets the status and the Events. Call it again after a change to the resource's spec.
-    pub fn report_on(&self, metadata: &ObjectMeta, status: &Status) {
-        let resource = Resource { uid: metadata.uid().into(), generation: metadata.generation, status: status.clone() };
+    pub fn report_on<Spec>(&self, CustomResource { metadata, raw_spec, status, .. }: &CustomResource<Spec>) {
+        let bytes = serde_json::to_vec(&(metadata, raw_spec)).map_or(0, |json| json.len());
+        let resource =
+            Resource { uid: metadata.uid().into(), generation: metadata.generation, status: status.clone(), bytes };
         self.send(Message::Resource(resource));
     }
 
@@ -102,7 +105,7 @@ pub(crate) async fn publish(controller: &Controller, owner: &Owner, uid: &str, r
 }
 
 fn type_of(reason: Reason) -> EventType {
-    let is_warning =
-        reason.is_fault() || matches!(reason, Reason::Reinstalled | Reason::Orphaned | Reason::RenderWarning);
+    let is_warning = reason.is_fault()
+        || matches!(reason, Reason::Reinstalled | Reason::Orphaned | Reason::AddressLost | Reason::RenderWarning);
     if is_warning { EventType::Warning } else { EventType::Normal }
 }

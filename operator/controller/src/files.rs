@@ -26,6 +26,9 @@ const POLL: Duration = Duration::from_secs(5);
 const FRESH: Duration = Duration::from_millis(100);
 const OLDEST_SHARED_SCAN: Duration = Duration::from_secs(2);
 
+/// The files of one scan, by the name of their Addon.
+pub(crate) type Snapshot = Arc<HashMap<String, Arc<File>>>;
+
 pub(crate) struct Files {
     pub reader: Reader,
     /// `keep_scanning` takes it.
@@ -45,7 +48,7 @@ pub(crate) struct Files {
 
 #[derive(Default)]
 struct Latest {
-    by_name: Arc<HashMap<String, Arc<File>>>,
+    by_name: Snapshot,
     /// Its files have been moved to `by_name`.
     scan: Scan,
     took: Duration,
@@ -72,6 +75,10 @@ impl Files {
     /// The file of the Addon of this name.
     pub fn get(&self, name: &str) -> Option<Arc<File>> {
         self.latest.lock().by_name.get(name).cloned()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.latest.lock().by_name.clone()
     }
 
     /// Whether the path is in one of this instance's directories.

@@ -20,12 +20,17 @@ use tokio::sync::Notify;
 pub(crate) use self::version::ObservedVersion;
 use crate::queue::{Request, WorkQueue};
 
+/// How many objects of one kind may each have a watch of their own.
+const MOST_BY_NAME: usize = 32;
+
 /// The objects of one kind in one role, which share a watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct WatchKey {
     pub role: Role,
     pub group: String,
     pub kind: String,
+    /// Set if the watch is on this one object alone.
+    pub only: Option<Arc<ObjectKey>>,
 }
 
 /// Where a version of an object was seen.
@@ -47,7 +52,7 @@ pub(crate) struct WatchIndex {
 #[derive(Default)]
 struct State {
     /// By role. They are sorted, so that the keys of one kind stand together.
-    trackings: [BTreeMap<Arc<ObjectKey>, Vec<Tracking>>; 2],
+    trackings: [BTreeMap<Arc<ObjectKey>, Vec<Tracking>>; 3],
     owners: HashMap<Arc<Owner>, Interests>,
     watches: HashSet<WatchKey>,
     unstarted: Vec<WatchKey>,
@@ -68,14 +73,14 @@ struct Tracking {
 #[derive(Default)]
 struct Interests {
     /// By role.
-    keys: [HashSet<Arc<ObjectKey>>; 2],
+    keys: [HashSet<Arc<ObjectKey>>; 3],
     tracks_health: bool,
     capabilities: Option<Box<CapabilitiesUsed>>,
 }
 
 impl WatchKey {
     pub fn new(role: Role, group: &str, kind: &str) -> Self {
-        Self { role, group: group.into(), kind: kind.into() }
+        Self { role, group: group.into(), kind: kind.into(), only: None }
     }
 }
 
@@ -89,7 +94,8 @@ impl WatchIndex {
     pub fn begin(&self, owner: &Owner) -> Option<Request> {
         let mut state = self.state.lock();
         let request = self.queue.begin(owner)?;
-        for (role, keys) in [(Role::Object, &request.dirty_objects), (Role::Input, &request.dirty_inputs)] {
+        let (objects, inputs) = (&request.dirty_objects, &request.dirty_inputs);
+        for (role, keys) in [(Role::Object, objects), (Role::Input, inputs), (Role::Record, inputs)] {
             for key in keys {
                 state
                     .tracking(owner, role, key)
@@ -107,7 +113,8 @@ impl WatchIndex {
         }
         let (owner, key) = (state.shared(owner), Arc::new(key.clone()));
         state.owners.entry(owner.clone()).or_default().keys[role as usize].insert(key.clone());
-        self.need_watch(&mut state, WatchKey::new(role, &key.group, &key.kind));
+        let watch = state.watch_for(role, &key);
+        self.need_watch(&mut state, watch);
         let all = state.trackings[role as usize].entry(key).or_insert_with(|| Vec::with_capacity(1));
         all.push(Tracking { owner, watched: None, reconciled: None, is_resynced: false, is_interrupted: false });
     }
@@ -145,8 +152,9 @@ impl WatchIndex {
         let mut state = self.state.lock();
         let is_removed = self.queue.remove(owner);
         if is_removed {
-            self.retain_in(&mut state, owner, Role::Object, |_| false);
-            self.retain_in(&mut state, owner, Role::Input, |_| false);
+            for role in [Role::Object, Role::Input, Role::Record] {
+                self.retain_in(&mut state, owner, role, |_| false);
+            }
             state.owners.remove(owner);
         }
         is_removed
@@ -156,16 +164,14 @@ impl WatchIndex {
         self.state.lock().tracking(owner, Role::Object, job).is_some_and(|tracking| tracking.is_interrupted)
     }
 
-    pub fn other_owner_of(&self, me: &Owner, key: &ObjectKey) -> Option<Owner> {
+    /// In order.
+    pub fn other_owners_of(&self, me: &Owner, key: &ObjectKey) -> Vec<Owner> {
         let state = self.state.lock();
-        let mut owners = state.trackings[Role::Object as usize].get(key)?.iter().map(|tracking| &*tracking.owner);
-        owners.find(|owner| *owner != me).cloned()
-    }
-
-    pub fn has_other_owner_in(&self, me: &Owner, namespace: &str) -> bool {
-        let state = self.state.lock();
-        let inside = state.trackings[Role::Object as usize].iter().filter(|(key, _)| key.namespace == namespace);
-        inside.flat_map(|(_, all)| all).any(|tracking| *tracking.owner != *me)
+        let owners =
+            state.trackings[Role::Object as usize].get(key).into_iter().flatten().map(|tracking| &*tracking.owner);
+        let mut others: Vec<_> = owners.filter(|owner| *owner != me).cloned().collect();
+        others.sort();
+        others
     }
 
     fn retain_in(&self, state: &mut State, owner: &Owner, role: Role, keep: impl Fn(&ObjectKey) -> bool) {
@@ -299,9 +305,23 @@ impl State {
     }
 
     fn keys<'a>(&'a self, watch: &'a WatchKey) -> impl Iterator<Item = &'a Arc<ObjectKey>> {
-        let first = ObjectKey::new(&watch.group, &watch.kind, "", "");
+        let first = watch.only.as_deref().cloned().unwrap_or_else(|| ObjectKey::new(&watch.group, &watch.kind, "", ""));
         let onwards = self.trackings[watch.role as usize].range(first..).map(|(key, _)| key);
-        onwards.take_while(|key| key.is(&watch.group, &watch.kind))
+        onwards
+            .take_while(|key| key.is(&watch.group, &watch.kind) && watch.only.as_ref().is_none_or(|only| only == *key))
+    }
+
+    /// An input has no label to select it by. A cluster has many Secrets and ConfigMaps, so the first few are watched by
+    /// name. Beyond those, one watch on the whole kind costs less than a connection for each.
+    fn watch_for(&self, role: Role, key: &Arc<ObjectKey>) -> WatchKey {
+        let whole_kind = WatchKey::new(role, &key.group, &key.kind);
+        if role != Role::Input || !key.group.is_empty() || self.watches.contains(&whole_kind) {
+            return whole_kind;
+        }
+        let by_name = WatchKey { only: Some(key.clone()), ..whole_kind.clone() };
+        let has_room =
+            self.watches.iter().filter(|watch| watch.only.is_some() && watch.kind == key.kind).count() < MOST_BY_NAME;
+        if has_room || self.watches.contains(&by_name) { by_name } else { whole_kind }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use becket_apply::redact::{LONGEST_CONDITION, Secrets};
-use becket_apply::{Finding, Trigger};
+use becket_apply::{Finding, Trigger, Unlimited};
 use becket_cluster::AdminClient;
 use becket_plan::{Owner, OwnerKind};
 
@@ -19,6 +19,7 @@ use crate::tracker::OwnerTracker;
 pub async fn inspect(client: &AdminClient, owner: &Owner) -> Result<Vec<Finding>, Error> {
     let controller = dry_run_controller(client, Settings::default()).await?;
     let request = Request {
+        triggered_at: tokio::time::Instant::now(),
         trigger: Trigger::Retry,
         dirty_objects: HashSet::new(),
         dirty_inputs: HashSet::new(),
@@ -26,7 +27,8 @@ pub async fn inspect(client: &AdminClient, owner: &Owner) -> Result<Vec<Finding>
     };
     let (tracker, secrets) = (OwnerTracker::new(&controller, owner, request), Secrets::default());
     let (reporter, _) = Reporter::new(&controller, owner);
-    let cx = tracker.context(&reporter, &secrets);
+    let limits = Unlimited::default();
+    let cx = tracker.context(&reporter, &secrets, &limits);
     let findings = match owner.kind {
         OwnerKind::Addon => addon::inspect(&cx, &controller).await.map_err(|error| error.to_string()),
         OwnerKind::HelmChart => {

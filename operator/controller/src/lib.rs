@@ -11,16 +11,20 @@
 
 mod addon;
 mod backoff;
+mod contents;
 mod controller;
 mod crds;
 mod diff;
 mod error;
 mod events;
+mod file_inputs;
 mod files;
 mod index;
 mod inspect;
+mod intents;
 mod limits;
 mod metrics;
+mod old_records;
 mod once;
 mod queue;
 mod reconcile;
@@ -28,6 +32,7 @@ mod run;
 mod settings;
 mod status;
 mod tracker;
+mod usage;
 mod watchers;
 mod worker;
 

@@ -9,20 +9,54 @@ const PERMITS: usize = 8;
 
 /// Repairs have permits of their own, so that one never waits behind a thousand upgrades.
 pub(crate) struct ConcurrencyLimits {
-    repairs: Semaphore,
-    changes: Semaphore,
+    repairs: Permits,
+    changes: Permits,
     /// Lets only a few retries at a time wait for `changes`. A prune that is retried waits for changed owners, and a
     /// thousand such retries would otherwise each wait in vain for an owner that is queued behind them.
     retries: Semaphore,
 }
 
+struct Permits {
+    running: Semaphore,
+    /// Lets one new reconcile at a time wait for `running`, so that one which has lent its permit soon has it back.
+    entrance: Semaphore,
+}
+
+/// The right to run one reconcile.
+pub(crate) struct Permit<'a> {
+    source: &'a Semaphore,
+    _held: SemaphorePermit<'a>,
+}
+
+impl Permits {
+    fn new() -> Self {
+        Self { running: Semaphore::new(PERMITS), entrance: Semaphore::new(1) }
+    }
+
+    async fn acquire(&self) -> Option<Permit<'_>> {
+        let _entrance = self.entrance.acquire().await;
+        Permit::acquire(&self.running).await
+    }
+}
+
+impl<'a> Permit<'a> {
+    async fn acquire(source: &'a Semaphore) -> Option<Self> {
+        Some(Self { source, _held: source.acquire().await.ok()? })
+    }
+
+    /// Gives the permit to the next in line at once. The future gets it back.
+    pub fn lend(self) -> impl Future<Output = Option<Self>> {
+        Self::acquire(self.source)
+    }
+}
+
 impl ConcurrencyLimits {
     pub fn new() -> Self {
-        Self { repairs: Semaphore::new(PERMITS), changes: Semaphore::new(PERMITS), retries: Semaphore::new(PERMITS) }
+        Self { repairs: Permits::new(), changes: Permits::new(), retries: Semaphore::new(PERMITS) }
     }
 
     /// Waits for a permit. An owner moves up if `triggered` brings it more urgent work meanwhile.
-    pub async fn acquire(&self, queue: &WorkQueue, owner: &Owner, triggered: &Notify) -> Option<SemaphorePermit<'_>> {
+    pub async fn acquire(&self, queue: &WorkQueue, owner: &Owner, triggered: &Notify) -> Option<Permit<'_>> {
         let until = async |holds: &(dyn Fn() -> bool + Sync)| {
             while !holds() {
                 triggered.notified().await;
@@ -37,9 +71,9 @@ impl ConcurrencyLimits {
         tokio::select! {
             biased;
             () = until(&has_drift) => drop(retry_permit),
-            permit = self.changes.acquire() => return permit.ok(),
+            permit = self.changes.acquire() => return permit,
         }
-        self.repairs.acquire().await.ok()
+        self.repairs.acquire().await
     }
 }
 

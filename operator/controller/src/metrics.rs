@@ -126,6 +126,11 @@ impl Metrics {
         let build = Family::<Labels<1>, Gauge>::default();
         build.get_or_create(&[("version", env!("CARGO_PKG_VERSION").into())]).set(1);
         let leader = ConstGauge::new(i64::from(queue.is_some() && !self.client.is_fenced()));
+        let retained = Family::<Labels<1>, Gauge>::default();
+        for kind in [OwnerKind::Addon, OwnerKind::HelmChart] {
+            let count = queue.as_ref().map_or(0, |queue| queue.retained(kind));
+            retained.get_or_create(&[("kind", kind.name().into())]).set(count.try_into().unwrap_or(i64::MAX));
+        }
         let depth = queue.map_or(0, |queue| queue.depth());
 
         let mut registry = Registry::default();
@@ -139,6 +144,11 @@ impl Metrics {
             self.listed_at.clone(),
         );
         own.register("reconcile_duration_seconds", "The time that one reconcile takes", self.reconciles.clone());
+        own.register(
+            "retained_objects",
+            "Objects that are no longer wanted, and stay because they hold data",
+            retained,
+        );
         own.register("queue_depth", "Reconciles that are due and have not begun", ConstGauge::new(depth as u64));
         own.register("watch_errors", "Watches and resyncs that ended with an error", self.watch_errors.clone());
         own.register("events", "Events", self.events.clone());

@@ -6,6 +6,7 @@ mod entry;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use becket_api::Reason;
 use becket_apply::{Role, Trigger};
@@ -18,7 +19,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 use self::entry::QueueEntry;
-pub(crate) use self::entry::{Completion, Request};
+pub(crate) use self::entry::{Completion, LONGEST_STALL, Request};
 
 type Requests = mpsc::UnboundedSender<ScheduleRequest<Arc<Owner>>>;
 
@@ -64,7 +65,7 @@ impl WorkQueue {
     pub fn mark_dirty(&self, owner: &Owner, role: Role, key: Arc<ObjectKey>) {
         let mark = |entry: &mut QueueEntry| _ = entry.dirty_keys(role).insert(key);
         match role {
-            Role::Input => self.state.lock().change_input(owner, mark),
+            Role::Input | Role::Record => self.state.lock().change_input(owner, mark),
             Role::Object => self.state.lock().trigger(owner, mark),
         }
     }
@@ -180,6 +181,11 @@ impl WorkQueue {
         self.with(owner, QueueEntry::objects_known);
     }
 
+    /// Says that the running reconcile has waited too long for a server, so that deletes no longer wait for it.
+    pub fn note_stalled(&self, owner: &Owner) {
+        self.with(owner, |entry| entry.is_stalled = true);
+    }
+
     pub fn set_generation(&self, owner: &Owner, generation: i64) {
         self.with(owner, |entry| entry.generation = generation);
     }
@@ -198,9 +204,16 @@ impl WorkQueue {
     }
 
     /// How many of the selected owners changed before `before` and are pending. Counting stops at `most`.
-    pub fn count_pending(&self, select: impl Fn(&Owner) -> bool, before: Instant, most: usize) -> usize {
+    pub fn count_pending(
+        &self,
+        select: impl Fn(&Owner) -> bool,
+        before: Instant,
+        longest: Duration,
+        most: usize,
+    ) -> usize {
         let state = self.state.lock();
-        let is_pending = |owner: &Owner| state.entries.get(owner).is_some_and(|entry| entry.is_pending(before));
+        let is_pending =
+            |owner: &Owner| state.entries.get(owner).is_some_and(|entry| entry.is_pending(before, longest));
         state.maybe_pending.iter().filter(|owner| select(owner) && is_pending(owner)).take(most).count()
     }
 
@@ -216,8 +229,27 @@ impl WorkQueue {
         state.dependents(owner).filter(is_deleting).min().cloned()
     }
 
-    pub fn with_reason(&self, reason: Reason) -> Vec<Arc<Owner>> {
-        self.state.lock().owners(|_, entry| entry.last.reason == Some(reason))
+    pub fn is_running_or_repairing(&self, owner: &Owner) -> bool {
+        self.with(owner, |entry| entry.is_running() || entry.has_drift()).unwrap_or(false)
+    }
+
+    /// Whether the owner will go on without a change by anyone.
+    pub fn is_under_way(&self, owner: &Owner) -> bool {
+        let is_waiting = |entry: &QueueEntry| matches!(entry.last.reason, Some(Reason::Progressing));
+        // A retry of what has failed does not count.
+        let is_new = |entry: &QueueEntry| entry.is_busy() && !entry.last.reason.is_some_and(Reason::is_fault);
+        self.with(owner, |entry| is_waiting(entry) || is_new(entry)).unwrap_or(false)
+    }
+
+    pub fn owners(&self) -> Vec<Arc<Owner>> {
+        self.state.lock().owners(|_, _| true)
+    }
+
+    /// How many objects the owners of this kind retain.
+    pub fn retained(&self, kind: OwnerKind) -> usize {
+        let state = self.state.lock();
+        let own = state.entries.iter().filter(|(owner, entry)| owner.kind == kind && entry.last.reason.is_some());
+        own.filter_map(|(_, entry)| entry.last.retained).sum()
     }
 
     /// Each of this instance's owners that has been reconciled, and how that last ended.
@@ -265,6 +297,7 @@ impl State {
     fn trigger(&mut self, owner: &Owner, enter: impl FnOnce(&mut QueueEntry)) {
         let Some(entry) = self.entries.get_mut(owner) else { return };
         enter(entry);
+        entry.triggered_at = Some(Instant::now());
         entry.worker.iter().for_each(|worker| worker.notify_one());
         self.schedule(owner);
     }

@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 
 use becket_api::{HelmChart, Reason};
 use becket_apply::redact::{LONGEST_CONDITION, Secrets};
-use becket_apply::{Context, Error, GraceTimer, Note, Outcome, Report, Tracker, Trigger, inputs};
+use becket_apply::{Context, Error, GraceTimer, Limits, Note, Outcome, Report, Tracker, Trigger, inputs};
 use becket_plan::{Owner, OwnerKind};
 use becket_release::ReleaseMemory;
 use futures::FutureExt;
@@ -67,6 +67,7 @@ pub(crate) async fn reconcile(
     request: Request,
     memory: &mut OwnerMemory,
     secrets: &Secrets,
+    limits: &dyn Limits,
 ) -> Reconciled {
     let span = tracing::debug_span!("reconcile", %owner);
     let tracker = OwnerTracker::new(controller, owner, request);
@@ -74,7 +75,7 @@ pub(crate) async fn reconcile(
     let mut status = StatusWriter::new(controller, owner, &tracker);
     let steps = async {
         let reporter = reporter;
-        let cx = tracker.context(&reporter, secrets);
+        let cx = tracker.context(&reporter, secrets, limits);
         let caught = AssertUnwindSafe(dispatch(&cx, controller, &reporter, memory)).catch_unwind().await;
         caught.unwrap_or(Err(Error::Internal)).unwrap_or_else(|error| error.not_ready().into())
     };
@@ -90,12 +91,17 @@ pub(crate) async fn reconcile(
         report.outcome = not_ready.into();
         Some(reason)
     });
+    tracker.end();
     let was_cut_short = reason == Some(Reason::ApiError) || matches!(report.outcome, Outcome::Superseded);
     let completion = Completion {
         reason,
         requeue_at: None,
-        is_pending: was_cut_short || report.is_fetching,
+        is_pending: was_cut_short
+            || report.is_fetching
+            || (tracker.awaits_file() && reason == Some(Reason::Progressing)),
+        retained: report.retained.as_ref().map(Vec::len),
         has_background_work: report.awaits_hook || report.is_fetching,
+        is_fetching: report.is_fetching,
     };
     Reconciled { outcome: report.outcome, trigger: tracker.trigger(), completion, notes }
 }
@@ -112,9 +118,10 @@ async fn dispatch(
             let is_selected =
                 |chart: &HelmChart| controller.selector.matches(&chart.metadata.labels.clone().unwrap_or_default());
             let Some(chart) = inputs::read::<HelmChart>(cx, &cx.owner.name).await?.filter(is_selected) else {
+                cx.tracker.note_unrendered(None);
                 return Ok(Outcome::Gone.into());
             };
-            reporter.report_on(&chart.metadata, &chart.status);
+            reporter.report_on(&chart);
             let has_own_crds = controller.crds.has_helm_chart();
             Ok(Box::pin(becket_release::reconcile(cx, &controller.releases, memory, chart, has_own_crds)).await)
         }

@@ -16,7 +16,7 @@ use crate::controller::Controller;
 use crate::error::Error;
 use crate::metrics::Metrics;
 use crate::settings::Settings;
-use crate::{files, once, watchers, worker};
+use crate::{files, old_records, once, watchers, worker};
 
 const START_PAUSE: Duration = Duration::from_secs(2);
 
@@ -112,6 +112,7 @@ async fn lead(controller: Arc<Controller>) -> Result<Ending, Error> {
         _ = tasks.join_next() => Err(Error::Internal),
         () = discovery.keep_current(settings.resync) => Err(Error::Internal),
         () = crds.keep_installed(settings.resync) => Err(Error::Internal),
+        () = old_records::keep_collecting(&controller) => Err(Error::Internal),
         unready = once::finish(queue), if settings.once => match files.unreadable_root() {
             Some(root) if unready.is_empty() => Err(Error::UnreadableDirectory(root.into())),
             _ => Ok(Ending::Finished(unready)),

@@ -8,6 +8,8 @@ pub struct Settings {
     pub node_name: String,
     pub resync: Duration,
     pub grace: Duration,
+    /// In bytes.
+    pub memory_budget: usize,
     pub prune: bool,
     pub once: bool,
     pub selector: String,

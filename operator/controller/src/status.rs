@@ -11,6 +11,9 @@ use tokio::sync::mpsc;
 use crate::controller::Controller;
 use crate::events::{self, Message, Resource};
 
+/// etcd refuses a value over 1.5 MiB. The rest is for the conditions, and for what the server adds.
+const LARGEST_RESOURCE: usize = 1_300_000;
+
 pub(crate) struct StatusWriter<'a> {
     controller: &'a Controller,
     owner: &'a Owner,
@@ -71,8 +74,12 @@ impl<'a> StatusWriter<'a> {
         let mut status = with_conditions(&resource.status, reason, &message, resource.generation);
         if let Some(report) = report {
             status.resources = report.resources.clone().or(status.resources);
+            // A merge patch cannot remove a list by leaving it out, so one that has been there stays, if empty.
+            let retained = report.retained.clone().filter(|retained| !retained.is_empty() || status.retained.is_some());
+            status.retained = retained.or(status.retained);
             status.revision = report.revision.or(status.revision);
         }
+        shorten(&mut status, LARGEST_RESOURCE.saturating_sub(resource.bytes));
         if owner.kind == OwnerKind::HelmChart && !controller.crds.has_helm_chart() {
             status = as_k3s_keeps_it(status);
         }
@@ -127,6 +134,18 @@ fn with_conditions(before: &Status, reason: Reason, message: &str, generation: O
         condition("Failed", reason.is_fault(), if reason.is_fault() { message } else { "" }),
     ];
     Status { observed_generation: generation, conditions, ..before.clone() }
+}
+
+/// Cuts the lists of objects to this many bytes. What is retained comes first, as it is listed nowhere else.
+fn shorten(status: &mut Status, mut room: usize) {
+    for list in [&mut status.retained, &mut status.resources].into_iter().flatten() {
+        let fits = |resource: &&becket_api::Resource| {
+            let bytes = serde_json::to_vec(resource).map_or(0, |json| json.len() + 1);
+            room.checked_sub(bytes).inspect(|left| room = *left).is_some()
+        };
+        let length = list.iter().take_while(fits).count();
+        list.truncate(length);
+    }
 }
 
 /// k3s's CRD prunes the other fields. If becket wrote them, it would find them missing and write them again for ever.

@@ -9,6 +9,7 @@ use becket_apply::Role;
 use becket_cluster::{Error, Kind, MetadataExt, Query, Watchable, watch};
 use becket_plan::json::holding;
 use becket_plan::{ObjectKey, Owner, OwnerKind, kinds};
+use becket_store::record_query;
 use futures::TryStreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::{DynamicObject, PartialObjectMeta};
@@ -145,7 +146,10 @@ impl Watcher {
             Role::Input if self.is_input(HELM_GROUP, "HelmChart") => {
                 labelled.labelled(&self.controller.settings.selector)
             }
-            Role::Input => Query::default(),
+            Role::Input => {
+                self.key.only.as_ref().map_or_else(Query::default, |key| Query::within(&key.namespace).named(&key.name))
+            }
+            Role::Record => record_query(),
         }
     }
 

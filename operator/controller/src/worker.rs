@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_apply::Outcome;
 use becket_apply::redact::Secrets;
+use becket_apply::{Outcome, Trigger, block_in_place_if_large};
+use becket_memory::{Account, MemoryBudget};
 use becket_plan::Owner;
 use futures::StreamExt;
 use tokio::sync::Notify;
@@ -18,7 +19,8 @@ use crate::backoff::Backoff;
 use crate::controller::Controller;
 use crate::limits::ConcurrencyLimits;
 use crate::queue::Completion;
-use crate::reconcile::{OwnerMemory, reconcile};
+use crate::reconcile::{OwnerMemory, Reconciled, reconcile};
+use crate::usage::Usage;
 
 /// How often owners that are Ready give up what they remember of old repairs.
 const CLEANUP_PERIOD: Duration = Duration::from_secs(30);
@@ -26,23 +28,29 @@ const CLEANUP_PERIOD: Duration = Duration::from_secs(30);
 /// What an owner keeps between reconciles. Losing it costs only time.
 struct OwnerState {
     memory: OwnerMemory,
+    account: Account,
     backoff: Backoff,
     is_ready: bool,
 }
 
 /// Returns only if a worker has panicked outside its reconcile.
 pub(crate) async fn run(controller: Arc<Controller>) {
-    let limits = Arc::new(ConcurrencyLimits::new());
+    let (limits, budget) = (Arc::new(ConcurrencyLimits::new()), MemoryBudget::new(controller.settings.memory_budget));
     // A worker takes its owner's state out of here, and gives it back.
     let mut states: HashMap<Arc<Owner>, Box<OwnerState>> = HashMap::new();
-    let (mut due, mut workers, mut cleanup) = (pin!(controller.queue.due()), JoinSet::new(), interval(CLEANUP_PERIOD));
+    let (mut due, mut workers, mut cleanup) =
+        (pin!(controller.queue.due().ready_chunks(1024)), JoinSet::new(), interval(CLEANUP_PERIOD));
     loop {
         tokio::select! {
-            Some(owner) = due.next() => {
-                let Some(triggered) = controller.queue.assign_worker(&owner) else { continue };
-                let state = states.remove(&owner).unwrap_or_else(|| OwnerState::new(&owner));
-                let (controller, limits) = (controller.clone(), limits.clone());
-                workers.spawn(async move { (work(&controller, &limits, &owner, &triggered, state).await, owner) });
+            Some(mut owners) = due.next() => {
+                // A new HelmChart waits for those that precede it, so they had better start first.
+                owners.sort();
+                for owner in owners {
+                    let Some(triggered) = controller.queue.assign_worker(&owner) else { continue };
+                    let state = states.remove(&owner).unwrap_or_else(|| OwnerState::new(&owner, budget.account()));
+                    let (controller, limits) = (controller.clone(), limits.clone());
+                    workers.spawn(async move { (work(&controller, &limits, &owner, &triggered, state).await, owner) });
+                }
             }
             Some(ended) = workers.join_next() => match ended {
                 Ok((Some(state), owner)) => {
@@ -60,8 +68,8 @@ pub(crate) async fn run(controller: Arc<Controller>) {
 }
 
 impl OwnerState {
-    fn new(owner: &Owner) -> Box<Self> {
-        Box::new(Self { memory: OwnerMemory::new(owner.kind), backoff: Backoff::default(), is_ready: false })
+    fn new(owner: &Owner, account: Account) -> Box<Self> {
+        Box::new(Self { memory: OwnerMemory::new(owner.kind), account, backoff: Backoff::default(), is_ready: false })
     }
 }
 
@@ -73,20 +81,49 @@ async fn work(
     triggered: &Notify,
     mut state: Box<OwnerState>,
 ) -> Option<Box<OwnerState>> {
-    let _permit = limits.acquire(&controller.queue, owner, triggered).await;
+    let permit = limits.acquire(&controller.queue, owner, triggered).await;
     let Some(request) = controller.index.begin(owner) else { return Some(state) };
     let began = Instant::now();
+    let (usage, secrets) = (Usage::new(&controller.queue, owner, permit, &state.account), Secrets::default());
     // Boxed, so that a worker that waits for its permit takes little memory.
-    let ended = Box::pin(reconcile(controller, owner, request, &mut state.memory, &Secrets::default())).await;
+    let reconciling = Box::pin(reconcile(controller, owner, request, &mut state.memory, &secrets, &usage));
+    let mut ended = tokio::select! {
+        ended = block_in_place_if_large(&state.account, reconciling) => ended,
+        never = usage.make_way_if_large() => match never {},
+    };
+    queue_for_memory(controller, owner, &state.account, usage.end(), &mut ended);
     controller.metrics.note_reconcile(owner.kind, began.elapsed());
     if matches!(ended.outcome, Outcome::Gone) && controller.index.remove(owner) {
         return None;
     }
     if matches!(ended.outcome, Outcome::Gone | Outcome::Unmanaged) {
-        state = OwnerState::new(owner);
+        state = OwnerState::new(owner, state.account.clone());
     }
     state.is_ready = ended.completion.reason == Some(Reason::InSync);
     let requeue_at = state.backoff.after(&ended.outcome, ended.trigger, controller.settings.resync);
     controller.queue.end(owner, Completion { requeue_at, ..ended.completion });
     Some(state)
+}
+
+/// Puts an owner that was short of memory in the queue for it, and takes out one that has no more use for it.
+fn queue_for_memory(
+    controller: &Controller,
+    owner: &Owner,
+    account: &Account,
+    needed: Option<usize>,
+    ended: &mut Reconciled,
+) {
+    // A repair does not take up the work that the memory is for, and a download goes on with it.
+    let is_still_wanted = ended.completion.is_fetching || ended.trigger == Trigger::ObjectChanged;
+    match needed {
+        _ if matches!(ended.outcome, Outcome::Gone | Outcome::Unmanaged) => account.leave_queue(),
+        Some(needed) => {
+            let (queue, owner) = (controller.queue.clone(), owner.clone());
+            account.queue(needed, Box::new(move || queue.requeue(&owner)));
+        }
+        None if is_still_wanted => {}
+        None => account.leave_queue(),
+    }
+    ended.completion.is_pending |= account.has_queued();
+    ended.completion.has_background_work |= account.has_queued();
 }

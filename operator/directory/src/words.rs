@@ -14,6 +14,10 @@ pub struct Words {
     /// Those that follow the word `name`.
     names: HashSet<String>,
     has_encrypted_name: bool,
+    /// Those that follow the word `namespace`.
+    namespaces: HashSet<String>,
+    /// A namespace may be encrypted, or come from a value.
+    is_indirect: bool,
 }
 
 impl Words {
@@ -23,16 +27,23 @@ impl Words {
             && (self.has_encrypted_name || split(name).next().is_some_and(|first| self.names.contains(first)))
     }
 
+    /// Whether the file may be meant to hold an object in this namespace.
+    pub fn allow_namespace(&self, namespace: &str) -> bool {
+        self.is_indirect || self.namespaces.is_empty() || namespace == "default" || self.namespaces.contains(namespace)
+    }
+
     fn add_file(&mut self, path: &Path) {
         let bytes = read_bytes(path).unwrap_or_default();
         let text = decode(path, &bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
         let encrypted = split(sops::PREFIX).next().filter(|_| text.contains(sops::PREFIX));
+        self.is_indirect |= encrypted.is_some() || text.contains("{{");
         let mut last = "";
         for word in split(&text) {
             match last {
                 // It could be any kind, but one such file must not stop all pruning.
                 "kind" if Some(word) == encrypted => drop(self.capitalised.insert("Secret".to_owned())),
                 "name" if Some(word) == encrypted => self.has_encrypted_name = true,
+                "namespace" => drop(self.namespaces.insert(word.to_owned())),
                 "name" => drop(self.names.insert(word.to_owned())),
                 _ if word.starts_with(char::is_uppercase) => drop(self.capitalised.insert(word.to_owned())),
                 _ => {}

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use becket_memory::Meter;
+
 use crate::{Error, Result};
 
 const MIB: usize = 1 << 20;
@@ -39,6 +41,7 @@ pub struct Budget {
     steps_left: Cell<u64>,
     /// What the thread's values held before this budget began.
     baseline: usize,
+    meter: Meter,
 }
 
 impl Default for Budget {
@@ -50,7 +53,7 @@ impl Default for Budget {
 impl Budget {
     /// A full budget.
     pub fn new(limits: Limits) -> Self {
-        Budget { limits, steps_left: Cell::new(limits.steps), baseline: live::bytes() }
+        Budget { limits, steps_left: Cell::new(limits.steps), baseline: live::bytes(), meter: Meter::default() }
     }
 
     /// The limits that the budget began with.
@@ -81,7 +84,11 @@ impl Budget {
     #[inline]
     pub fn reserve(&self, bytes: usize) -> Result<()> {
         let wanted = live::bytes().saturating_sub(self.baseline).saturating_add(bytes);
-        if wanted <= self.limits.memory { Ok(()) } else { Err(self.out_of_memory()) }
+        if wanted > self.limits.memory {
+            return Err(self.out_of_memory());
+        }
+        // Twice, as a value is copied when it grows and when it is finished.
+        self.meter.cover(wanted.saturating_mul(2)).map_err(|refusal| Error::limit(refusal.to_string()))
     }
 
     /// Reserves and charges for building a list of this length.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::json::{self, items, text};
-use crate::{ObjectKey, Observed};
+use crate::{ObjectKey, Observed, Write, differences, managers};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -15,6 +15,12 @@ pub struct Carried {
     health_check_node_port: Option<u64>,
     replicas: Option<u64>,
     autoscaled: bool,
+    /// The live values of the manifest's fields that `drift.ignore` leaves to others, by their pointers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ignored: Vec<(String, Value)>,
+    /// The fields that others added, by their pointers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    added: Vec<(String, Value)>,
 }
 
 impl Carried {
@@ -35,7 +41,64 @@ impl Carried {
         }
     }
 
-    /// Fills in what the manifest leaves open.
+    /// Also carries the fields that are not becket's. `write` is what an update would have sent. An item that was added
+    /// to a list is left out, and so is `immutable`, as those are the usual causes of an invalid patch.
+    #[must_use]
+    pub fn with_fields_of_others(self, key: &ObjectKey, manifest: &Value, write: &Write, live: &Value) -> Self {
+        let value_in = |object: &Value, pointer: String| Some((pointer.clone(), object.pointer(&pointer)?.clone()));
+        let ignored = differences(key, &write.body, manifest).into_iter().filter(|one| one.pointer != "/spec/replicas");
+        let is_in_list = |pointer: &str| {
+            pointer
+                .match_indices('/')
+                .any(|(at, _)| pointer.get(..at).and_then(|up| live.pointer(up)).is_some_and(Value::is_array))
+        };
+        let added = managers::additions_by_others(key, manifest, live).into_iter();
+        let added = added.filter(|one| {
+            !is_in_list(&one.pointer)
+                && !write.additions.contains(one)
+                && !["/spec/replicas", "/immutable"].contains(&&*one.pointer)
+        });
+        Self {
+            ignored: ignored.filter_map(|one| value_in(&write.body, one.pointer)).collect(),
+            added: added.filter_map(|one| value_in(live, one.pointer)).collect(),
+            ..self
+        }
+    }
+
+    /// Gives the object the fields that are not becket's.
+    pub fn restore_fields_of_others(&self, body: &mut Value) {
+        for (pointer, value) in &self.ignored {
+            body.pointer_mut(pointer).into_iter().for_each(|field| field.clone_from(value));
+        }
+        self.restore_additions(body);
+    }
+
+    /// Sets the fields that others added, unless the object has them. Returns whether there are any.
+    pub fn restore_additions(&self, body: &mut Value) -> bool {
+        for (pointer, value) in &self.added {
+            let tokens = json::tokens(pointer);
+            if let Some((name, path)) = tokens.split_last().filter(|_| body.pointer(pointer).is_none()) {
+                json::set(body, &path.iter().map(String::as_str).collect::<Vec<_>>(), name, value.clone());
+            }
+        }
+        !self.added.is_empty()
+    }
+
+    /// The cluster IPs and node ports that a Service was to get back, and that the one created from `body` lacks.
+    pub fn lost_addresses(&self, body: &Value, created: &Value) -> Vec<String> {
+        let mut restored = body.clone();
+        self.restore(&mut restored);
+        let addresses = |service: &Value| -> Vec<String> {
+            let ports = items(service, "/spec/ports").iter().map(|port| &port["nodePort"]).filter(|port| is_set(port));
+            let address = Some(text(service, "/spec/clusterIP")).filter(|address| !address.is_empty());
+            let address = address.map(|address| format!("the cluster IP {address}"));
+            address.into_iter().chain(ports.map(|port| format!("the node port {port}"))).collect()
+        };
+        let has = addresses(created);
+        addresses(&restored).into_iter().filter(|address| !has.contains(address)).collect()
+    }
+
+    /// Fills in the addresses and the scale that the manifest leaves open.
     pub fn restore(&self, body: &mut Value) {
         if let Some(replicas) = self.replicas.filter(|_| self.autoscaled || body["spec"]["replicas"].is_null()) {
             json::set(body, &["spec"], "replicas", replicas);

@@ -1,5 +1,7 @@
 //! What becket knows about kinds.
 
+use becket_api::names::HELM_GROUP;
+
 use crate::ObjectKey;
 pub use crate::key::group_of;
 
@@ -43,9 +45,34 @@ pub fn is_secret(key: &ObjectKey) -> bool {
     key.is("", "Secret")
 }
 
+pub fn is_namespace(key: &ObjectKey) -> bool {
+    key.is("", "Namespace")
+}
+
+pub fn is_claim_or_volume(key: &ObjectKey) -> bool {
+    key.is("", "PersistentVolumeClaim") || key.is("", "PersistentVolume")
+}
+
+/// A HelmChart or a HelmChartConfig.
+pub fn is_helm_resource(key: &ObjectKey) -> bool {
+    key.group == HELM_GROUP
+}
+
+/// The kinds that Kubernetes' own controllers make for an object.
+pub fn dependent_kinds(key: &ObjectKey) -> &'static [&'static str] {
+    match (key.group.as_str(), key.kind.as_str()) {
+        ("apps", "Deployment") => &["ReplicaSet"],
+        ("apps", "StatefulSet" | "DaemonSet") => &["Pod", "ControllerRevision"],
+        ("apps", "ReplicaSet") | ("batch", "Job") | ("", "ReplicationController") => &["Pod"],
+        ("batch", "CronJob") => &["Job"],
+        ("", "Service") => &["EndpointSlice"],
+        _ => &[],
+    }
+}
+
 /// Claims, volumes and Namespaces: deleting one destroys what no manifest can bring back.
 pub fn is_storage(key: &ObjectKey) -> bool {
-    key.group.is_empty() && matches!(key.kind.as_str(), "PersistentVolumeClaim" | "PersistentVolume" | "Namespace")
+    is_claim_or_volume(key) || is_namespace(key)
 }
 
 /// What a repair never deletes.

@@ -1,6 +1,6 @@
 //! What `metadata.managedFields` says about who set which field.
 
-use becket_api::names::{BECKET, RESOURCE_POLICY};
+use becket_api::names::{BECKET, OPTIONS, RESOURCE_POLICY};
 use serde_json::{Map, Value, json};
 
 use crate::json::{child_pointer, items, text, tokens};
@@ -98,9 +98,22 @@ fn selects(name: &str, item: &Value) -> bool {
 /// What was added with kubectl and is neither in the manifest nor shared with a controller. Pointers are the live
 /// object's.
 pub fn kubectl_additions(key: &ObjectKey, manifest: &Value, live: &Value) -> Vec<Difference> {
+    additions(key, manifest, live, |manager| manager.starts_with("kubectl"))
+}
+
+/// As `kubectl_additions`, for whatever people and their programs have added. k3s and Kubernetes' controllers add theirs
+/// again by themselves.
+pub fn additions_by_others(key: &ObjectKey, manifest: &Value, live: &Value) -> Vec<Difference> {
+    let is_own = |manager: &str| matches!(manager, "helm" | BECKET | "becket-controller");
+    let is_clusters =
+        |manager: &str| matches!(manager, "kube-controller-manager" | "k3s") || manager.starts_with("deploy@");
+    additions(key, manifest, live, |manager| !is_own(manager) && !is_clusters(manager))
+}
+
+fn additions(key: &ObjectKey, manifest: &Value, live: &Value, counts: impl Fn(&str) -> bool) -> Vec<Difference> {
     let (by_hand, others): (Vec<_>, Vec<_>) = entries(live)
         .iter()
-        .partition(|entry| text(entry, "/manager").starts_with("kubectl") && text(entry, "/subresource").is_empty());
+        .partition(|entry| counts(text(entry, "/manager")) && text(entry, "/subresource").is_empty());
     let mut fields = Map::new();
     for entry in by_hand {
         unite(&mut fields, &entry["fieldsV1"]);
@@ -157,7 +170,7 @@ impl Additions<'_> {
 /// What people set by hand in order to steer a tool, or to protect the object.
 fn is_instruction(name: &str) -> bool {
     name.starts_with("kubectl.kubernetes.io/")
-        || name.starts_with("becket.dev/")
+        || (name.starts_with("becket.dev/") && name != OPTIONS)
         || matches!(name, RESOURCE_POLICY | "finalizers" | "status")
 }
 

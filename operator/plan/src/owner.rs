@@ -25,6 +25,12 @@ impl OwnerKind {
         }
     }
 
+    /// The kind of the owner that has this value of the owner label.
+    pub fn of_id(id: &str) -> Option<Self> {
+        let prefix = id.split('-').next()?;
+        [Self::Addon, Self::HelmChart].into_iter().find(|kind| kind.name().eq_ignore_ascii_case(prefix))
+    }
+
     pub fn api_version(self) -> &'static str {
         match self {
             Self::Addon => ADDON_API_VERSION,

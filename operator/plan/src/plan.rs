@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use becket_api::DriftMode;
+use becket_api::names::OPTIONS;
 use serde_json::Value;
 
 use crate::json::{self, is_terminating};
-use crate::object::is_marked_keep;
 use crate::policy::{Rule, leave_as_live};
-use crate::{Difference, DriftPolicy, Entry, Inventory, Object, ObjectKey, differences, kinds, lists, managers};
+use crate::{
+    Difference, DriftPolicy, Entry, Inventory, Object, ObjectKey, ReleaseId, differences, kinds, lists, managers,
+};
 
 const REPLICAS: &str = "/spec/replicas";
 
@@ -18,20 +20,6 @@ pub struct Desired<'a> {
     pub drift: &'a DriftPolicy,
     /// An install or upgrade, which like helm's creates whatever is missing, a finished Job included.
     pub rollout: bool,
-    pub spare: Spare,
-}
-
-/// What is left in place although no longer wanted, besides objects marked to keep and CRDs in use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spare {
-    /// As helm.
-    Nothing,
-    /// Claims, volumes and Namespaces.
-    Storage,
-    /// Those, and Secrets.
-    StorageAndSecrets,
-    /// Those, and custom resources.
-    AllData,
 }
 
 pub struct Stored<'a> {
@@ -51,8 +39,6 @@ pub struct Observed {
     pub autoscaled: bool,
     /// A Job that was seen to be deleted before it finished.
     pub interrupted: bool,
-    /// A CRD that the chart still ships, or whose kind has resources outside this owner.
-    pub in_use: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -83,11 +69,6 @@ pub enum Action {
     /// It is being deleted, and can be created once it is gone.
     AwaitDeletion,
     Conflict(String),
-    Delete,
-    /// No longer wanted, but left in place for the reason given.
-    Keep(&'static str),
-    /// No longer wanted, and gone or someone else's.
-    Forget,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,11 +77,11 @@ pub struct Write {
     pub body: Value,
     /// What is put right. Empty if the reason is a changed manifest or owner.
     pub drift: Vec<Difference>,
-    /// Under `drift.mode: strict`, what was added with kubectl and must go.
+    /// What others have added and must go: under `drift.mode: strict`, or in the spec of a file's HelmChart.
     pub additions: Vec<Difference>,
 }
 
-/// Writes come in the order of `desired.objects`, then removals. An object that is as it should be gets no step.
+/// The steps come in the order of `desired.objects`. An object that is as it should be gets no step.
 pub fn plan(desired: &Desired<'_>, stored: &Stored<'_>, live: &Live) -> Vec<Step> {
     let previous: HashMap<_, _> = stored.previous.iter().map(|object| (&object.key, &object.body)).collect();
     let writes = desired.objects.iter().filter_map(|object| {
@@ -113,11 +94,24 @@ pub fn plan(desired: &Desired<'_>, stored: &Stored<'_>, live: &Live) -> Vec<Step
         };
         Some(Step { key: object.key.clone(), action: case.decide(desired.rollout)? })
     });
-    let wanted: HashSet<_> = desired.objects.iter().map(|object| &object.key).collect();
-    let removals = stored.inventory.iter().filter(|(key, _)| !wanted.contains(key)).filter_map(|(key, entry)| {
-        Some(Step { key: key.clone(), action: removal(key, entry, live.get(key)?, desired.spare) })
-    });
-    writes.chain(removals).collect()
+    writes.collect()
+}
+
+/// What the server made of an object straight after it was written. That is not drift.
+pub fn settled(key: &ObjectKey, sent: &Value, written: &Value) -> Vec<Difference> {
+    [differences(key, sent, written), spec_additions(key, sent, written)].concat()
+}
+
+/// What others have added to the spec or the options of a file's HelmChart or HelmChartConfig. It would change what is
+/// deployed, so it is drift in every mode.
+fn spec_additions(key: &ObjectKey, body: &Value, live: &Value) -> Vec<Difference> {
+    if !kinds::is_helm_resource(key) || ReleaseId::of(body).is_some() {
+        return Vec::new();
+    }
+    let mut added = managers::additions_by_others(key, body, live);
+    let options = json::child_pointer("/metadata/annotations", OPTIONS);
+    added.retain(|one| (one.pointer.starts_with("/spec/") && one.pointer != "/spec/suspend") || one.pointer == options);
+    added
 }
 
 struct Case<'a> {
@@ -134,7 +128,12 @@ impl Case<'_> {
     }
 
     fn decide(&self, rollout: bool) -> Option<Action> {
-        let Some(live) = &self.observed.object else { return self.when_missing(rollout) };
+        let Some(live) = &self.observed.object else {
+            return match &self.observed.claim {
+                Claim::Other(who) => Some(Action::Conflict(who.clone())),
+                _ => self.when_missing(rollout),
+            };
+        };
         if is_terminating(live) {
             return self.when_missing(rollout).map(|action| match action {
                 Action::Create { .. } => Action::AwaitDeletion,
@@ -164,12 +163,17 @@ impl Case<'_> {
     }
 
     fn additions(&self, body: &Value, live: &Value) -> Vec<Difference> {
-        if self.rule.mode != DriftMode::Strict || self.rule.edits_ignored {
+        if self.rule.mode == DriftMode::Off || self.rule.edits_ignored {
             return Vec::new();
         }
         let overlaps =
             |a: &str, b: &str| a.strip_prefix(b).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-        let mut added = managers::kubectl_additions(&self.object.key, body, live);
+        let mut added = spec_additions(&self.object.key, body, live);
+        if self.rule.mode == DriftMode::Strict {
+            let by_kubectl = managers::kubectl_additions(&self.object.key, body, live);
+            added.retain(|one| !by_kubectl.contains(one));
+            added.extend(by_kubectl);
+        }
         added.retain(|one| {
             !self.rule.paths.iter().any(|path| overlaps(path, &one.pointer) || overlaps(&one.pointer, path))
         });
@@ -218,27 +222,5 @@ impl Case<'_> {
         }
         let just_dropped = !self.is_applied() && self.previous.is_some_and(|old| old.pointer(REPLICAS).is_some());
         if just_dropped { self.observed.autoscaled } else { managers::becket_owns(live, REPLICAS) }
-    }
-}
-
-fn removal(key: &ObjectKey, entry: &Entry, observed: &Observed, spare: Spare) -> Action {
-    let Some(live) = observed.object.as_ref().filter(|live| observed.claim == Claim::Mine && !is_terminating(live))
-    else {
-        return Action::Forget;
-    };
-    let is_spared = match spare {
-        Spare::Nothing => false,
-        Spare::Storage => kinds::is_storage(key),
-        Spare::StorageAndSecrets => kinds::is_storage(key) || kinds::is_secret(key),
-        Spare::AllData => kinds::holds_data(key),
-    };
-    if observed.in_use {
-        Action::Keep("it is still in use")
-    } else if entry.keep || is_marked_keep(live) {
-        Action::Keep("it is marked helm.sh/resource-policy: keep")
-    } else if is_spared {
-        Action::Keep("it may hold data")
-    } else {
-        Action::Delete
     }
 }

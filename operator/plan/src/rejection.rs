@@ -37,6 +37,17 @@ impl Rejection {
         Self { code, message, ..Self::default() }
     }
 
+    /// The server's answer for an object that does not exist.
+    pub fn missing_object(plural: &str, name: &str) -> Self {
+        let details = Details { kind: plural.into(), ..Details::default() };
+        Self { details, ..Self::plain(404, format!("{plural} {name:?} not found")) }
+    }
+
+    /// Whether the server says that one object is missing. A 404 for a kind that is not served names no kind.
+    pub fn is_missing_object(&self) -> bool {
+        self.code == 404 && !self.details.kind.is_empty()
+    }
+
     /// Whether the server's own validation of this object spoke. Policies and webhooks also answer 422, and a webhook
     /// can copy everything but the start of the message.
     pub fn is_validation(&self, key: &ObjectKey) -> bool {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use becket_apply::{Context, inputs, manifest};
+use becket_apply::{Context, MaxPrune, inputs, manifest};
 use becket_plan::ReleaseId;
 use becket_source::Fetcher;
 use becket_store::{ReleaseRecord, Revision};
@@ -25,6 +25,7 @@ pub struct Settings {
     pub take_over: bool,
     pub no_reinstall: bool,
     pub max_history: usize,
+    pub max_prune: Option<usize>,
     pub cache_dir: Option<PathBuf>,
     pub require_service_account: bool,
     pub trusted_namespaces: Vec<String>,
@@ -65,6 +66,11 @@ impl<'a> ReleaseContext<'a> {
         apply.rules.takes_ownership = spec.chart.take_ownership;
         // In a dry run no pod starts, so objects are taken to become healthy.
         apply.rules.checks_health = spec.waits() && !cx.admin.is_dry_run();
+        apply.rules.max_prune = shared
+            .settings
+            .max_prune
+            .filter(|_| spec.is_from_file)
+            .map(|limit| MaxPrune { limit, sync: spec.sync.clone() });
         for revision in release.deployed.iter().chain(release.latest()) {
             revision.rendering.secret_values.iter().for_each(|file| cx.secrets.add_values(file));
             // A hook's log may quote the Secret of a hook that an earlier reconcile created.

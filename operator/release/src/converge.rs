@@ -3,7 +3,7 @@
 use std::mem::{Discriminant, discriminant};
 
 use becket_api::Reason;
-use becket_apply::{NotReady, Retry, Step, Trigger};
+use becket_apply::{GraceTimer, NotReady, Retry, Step, Trigger};
 use becket_store::{OperationKind, Record, StoredRecord};
 
 use crate::actions::deploy::Prepared;
@@ -50,8 +50,10 @@ pub(crate) async fn converge(
     let (history, obstacle) = read_history(cx, record, &mut storage, &mut memory.lock).await?;
     let timers = Timers { grace: &mut memory.grace, lock: &mut memory.lock };
     let desired = match obstacle {
-        None => Box::pin(desired::find(cx, record, &mut storage, &mut memory.input, timers)).await,
-        Some(_) => Desired::UNCHANGED,
+        None if !history.is_record_outdated => {
+            Box::pin(desired::find(cx, record, &mut storage, &mut memory.input, timers)).await
+        }
+        _ => Desired::UNCHANGED,
     };
     let is_input_held = match (&desired, record.release.operation.as_ref().and_then(|one| one.revision.awaited_hook()))
     {
@@ -103,6 +105,15 @@ async fn run(
     match action {
         // `reconcile` runs the last two itself, as they need no input and no history.
         Action::Wait | Action::HandBack | Action::Uninstall => {}
+        Action::ForgetRecord => {
+            tracing::warn!(owner = %cx.owner, "the record is older than the release, so the release is adopted anew");
+            record.forget_outdated();
+            memory.input.note_trigger(Trigger::Retry);
+            let timers = Timers { grace: &mut memory.grace, lock: &mut memory.lock };
+            progress.desired =
+                Box::pin(desired::find(cx, record, &mut progress.storage, &mut memory.input, timers)).await;
+            progress.start_over();
+        }
         Action::Reclaim => restore::reclaim(record),
         Action::ReclaimAndReinstall => {
             restore::reclaim_and_reinstall(record);
@@ -194,7 +205,7 @@ async fn take_input(
     may_adopt: bool,
 ) {
     let Desired::Ready(input) = std::mem::replace(&mut progress.desired, Desired::UNCHANGED) else { return };
-    match start_or_adopt(cx, record, &mut progress.storage, &input, kind, may_adopt).await {
+    match start_or_adopt(cx, record, &mut progress.storage, &mut memory.grace, &input, kind, may_adopt).await {
         Ok(Step::Done(prepared)) => {
             restore::reclaim(record);
             record.await_release(None);
@@ -217,11 +228,12 @@ async fn start_or_adopt(
     cx: &ReleaseContext<'_>,
     record: &mut Record,
     storage: &mut HelmStorage,
+    grace: &mut GraceTimer,
     input: &NewInput,
     kind: OperationKind,
     may_adopt: bool,
 ) -> Result<Step<Option<Prepared>>> {
-    let rendered = becket_apply::done!(deploy::render(cx, record, storage, input, kind).await?);
+    let rendered = becket_apply::done!(deploy::render(cx, record, storage, grace, input, kind).await?);
     if may_adopt && adopt::adopt(cx, record, storage, input, &rendered).await? {
         return Ok(Step::Done(None));
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use becket_api::{DriftMode, Reason};
 use becket_apply::manifest::{defines, resolve};
 use becket_apply::{Context, NotReady, Retry, Role, Step, done, in_parallel};
-use becket_cluster::{Kind, MetadataExt};
+use becket_cluster::{Client, Kind, MetadataExt};
 use becket_plan::json::{items, text};
 use becket_plan::{Inventory, Object, kinds};
 use becket_store::Record;
@@ -33,7 +33,9 @@ pub(crate) async fn create_missing(
         let (key, kind) = (&object.key, cx.kind_of(&object).await?);
         let is_unserved =
             || defines(&object.body).is_some_and(|(group, kind)| cx.discovery.last().preferred(group, kind).is_none());
-        match cx.admin.get_metadata(&kind, key).await? {
+        // Any account may learn that a CRD exists, from discovery. Other objects under `crds/` are read with its rights.
+        let client: &Client = if kinds::is_crd(key) { cx.admin } else { &cx.client };
+        match client.get_metadata(&kind, key).await.map_err(|error| Error::about(key, error))? {
             Some(live) if live.is_terminating() => {
                 return Ok(NotReady::new(Reason::Terminating, format!("{key} is being deleted"), Retry::Backoff).into());
             }

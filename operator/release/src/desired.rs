@@ -3,8 +3,10 @@
 
 mod dependencies;
 mod download;
+mod floor;
 mod source;
 mod values;
+mod whole_input;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,8 +23,10 @@ use tokio::time::Instant;
 pub(crate) use self::dependencies::refuse_cycle;
 use self::dependencies::wait_for_dependencies;
 use self::download::Download;
-use self::source::{ChartRequest, load_chart, read_data, refresh_period};
+use self::floor::is_downgrade;
+use self::source::{ChartRequest, load_cached, load_chart, read_data, refresh_period};
 use self::values::MergedValues;
+use self::whole_input::{InputTimers, wait_for_files, wait_for_unreadable_files};
 use crate::context::ReleaseContext;
 use crate::error::{Error, Result};
 use crate::helm_lock::{LockTimer, other_owner};
@@ -32,7 +36,7 @@ use crate::next_action::DesiredState;
 use crate::render::{RenderInput, is_same_output};
 use crate::spec::Spec;
 use crate::state::TargetFacts;
-use crate::storage::HelmStorage;
+use crate::storage::{HelmStorage, same_values};
 
 pub(crate) enum Desired {
     /// `is_sync` says that `becket sync` has just asked for another try.
@@ -64,6 +68,7 @@ pub(crate) struct InputMemory {
     /// Why the input is not deployed yet, for the reconciles that do not read it.
     not_ready: Option<Box<NotReady>>,
     download: Download,
+    timers: InputTimers,
 }
 
 impl Desired {
@@ -198,7 +203,9 @@ async fn compare(
         (memory.is_refresh_due(cx), has_same_capabilities(cx, &record.release).await?);
     let is_new_request = !is_same_request || record.is_disowned;
     let changed_at = memory.changed_at.filter(|_| known.is_some());
+    memory.timers.note_config(cx);
     if is_new_request {
+        done!(wait_for_files(cx, known.as_ref()).await?);
         done!(wait_for_dependencies(cx, timers.grace, changed_at).await?);
     }
     if is_same_request && !is_refresh && has_same_capabilities {
@@ -206,24 +213,52 @@ async fn compare(
     }
 
     let found = done!(read_target(cx, record, storage, timers.lock).await?);
+    let had_config = known.as_ref().is_some_and(|known| known.config_owner.is_some());
+    let has_other_values =
+        found.as_ref().is_some_and(|found| !same_values(&found.get("config"), &values.all.to_json()));
+    let may_lack_config = known.is_none() && has_other_values;
+    if may_lack_config {
+        done!(wait_for_unreadable_files(cx));
+    }
+    done!(memory.timers.wait_for_config(cx, is_new_request && (had_config || may_lack_config)).await?);
+    let installed = installed_version(spec, known.as_ref(), &digests, found.as_ref());
     let request = chart_request(spec, known.as_ref(), &digests, found.as_ref(), is_refresh);
-    let Some(chart) = load_chart(cx, &mut memory.download, request).await? else {
+    let Some(mut chart) = load_chart(cx, &mut memory.download, request).await? else {
         return Ok(Desired::Fetching(
             is_new_request.then(|| NotReady::new(Reason::Progressing, "fetching the chart", Retry::OnChange)),
         ));
     };
+    if let Some(installed) = installed.filter(|installed| is_downgrade(spec, installed, chart.chart.version())) {
+        let refusal = Error::Downgrade { installed, offered: chart.chart.version().into() };
+        tracing::debug!("{refusal}");
+        chart = match load_cached(cx, known.as_ref().map_or("", |known| &known.archive)).await? {
+            Some(cached) => cached,
+            None if is_same_request && has_same_capabilities => {
+                memory.note_deployed();
+                return Ok(Desired::UNCHANGED);
+            }
+            None => return Err(refusal),
+        };
+    }
     (digests.version, digests.archive) = (chart.chart.version().to_owned(), chart.archive.clone());
     digests.content = digest(&json!([HEXLOWER.encode(&chart.chart.digest()), digests.content]));
 
     let is_sync = known.as_ref().is_some_and(|known| known.sync != digests.sync);
     // A sync is how a user has an input tried again that was rolled back.
-    let is_known = known.is_some_and(|known| known.content == digests.content)
+    let is_known = known.as_ref().is_some_and(|known| known.content == digests.content)
         && !(is_sync && record.release.rolled_back.is_some());
     if is_known && (has_same_capabilities || renders_alike(cx, &mut record.release, &chart, &values).await?) {
         if is_sync {
             record.recreate_backoff = Default::default();
         }
         return Ok(keep_revision(record, memory, digests, is_sync));
+    }
+    if source::is_local(spec) {
+        done!(memory.timers.wait_for_local_chart(cx, &digests.content));
+    }
+    // A local chart may have changed together with its HelmChart's file, so the files are checked after it was read.
+    if !is_new_request || source::is_local(spec) {
+        done!(wait_for_files(cx, known.as_ref()).await?);
     }
     if !is_new_request {
         done!(wait_for_dependencies(cx, timers.grace, changed_at).await?);
@@ -257,6 +292,7 @@ async fn read_values(cx: &ReleaseContext<'_>, release: &ReleaseRecord) -> Result
         found.extend(data.map(|data| (key, data)));
     }
     let values = values::merge(cx.spec, &found, cx.secrets)?;
+    cx.limits.reserve(values.all.bytes())?;
     if let Some(deployed) = &release.deployed {
         values.secret.iter().for_each(|file| cx.secrets.add_counterparts(file, &deployed.rendering.config));
     }
@@ -273,9 +309,27 @@ fn request_digests(spec: &Spec, values: &MergedValues) -> InputDigests {
         request: digest(&json!([content, source, spec.sync, is_unversioned.then_some(&spec.digest)])),
         spec: spec.digest.clone(),
         sync: spec.sync.clone(),
+        config_owner: spec.config_owner.clone(),
         content,
         source,
         ..InputDigests::default()
+    }
+}
+
+/// The version that is installed from the chart that the spec names. `None` after a sync, which asks for a free choice.
+fn installed_version(
+    spec: &Spec,
+    known: Option<&InputDigests>,
+    input: &InputDigests,
+    found: Option<&HelmRelease>,
+) -> Option<String> {
+    match (known, found) {
+        (Some(known), _) => (known.source == input.source && known.sync == input.sync).then(|| known.version.clone()),
+        (None, Some(found)) => {
+            let (chart, name) = (found.get::<Value>("chart"), spec.chart.chart.rsplit('/').next()?);
+            (chart["metadata"]["name"] == name).then(|| text(&chart, "/metadata/version").to_owned())
+        }
+        (None, None) => None,
     }
 }
 
@@ -289,14 +343,8 @@ fn chart_request(
 ) -> ChartRequest {
     let is_sync = known.is_some_and(|known| known.sync != input.sync);
     let name = spec.chart.chart.rsplit('/').next().unwrap_or_default();
-    let installed = match (known, found) {
-        (Some(known), _) => (known.spec == input.spec && !is_sync).then(|| known.version.clone()),
-        (None, Some(found)) => {
-            let chart: Value = found.get("chart");
-            (chart["metadata"]["name"] == name).then(|| text(&chart, "/metadata/version").to_owned())
-        }
-        (None, None) => None,
-    };
+    let installed =
+        installed_version(spec, known, input, found).filter(|_| known.is_none_or(|known| known.spec == input.spec));
     let (asked, has_tag) = (&spec.chart.version, name.contains(':'));
     let version = installed.filter(|_| asked.is_empty() && !has_tag).unwrap_or_else(|| asked.clone());
     let same_source = known.filter(|known| known.source == input.source && !is_sync && !is_refresh);

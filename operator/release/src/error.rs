@@ -43,6 +43,13 @@ pub enum Error {
          .helmignore"
     )]
     TooLarge { kibibytes: usize, kind: String },
+    #[error("{key} is forbidden: {account} cannot patch it, so nothing is applied")]
+    Forbidden { key: Box<ObjectKey>, account: Box<ObjectKey> },
+    #[error(
+        "the source no longer offers version {installed}, and becket does not go down to {offered} by itself; to allow \
+         that, set `version` to it"
+    )]
+    Downgrade { installed: String, offered: String },
     #[error("the namespace {0} does not exist; create it, or set createNamespace")]
     NamespaceMissing(String),
     #[error("{crd} would strand the resources {cause}")]
@@ -65,14 +72,16 @@ impl Error {
             Self::Values { .. } => Reason::ValuesUnavailable,
             Self::DependencyCycle(_) => Reason::DependencyCycle,
             Self::Source(source) if source.is_permanent() => Reason::InvalidSpec,
-            Self::Source(_) | Self::Credentials(_) | Self::UnreadableArchive(_) | Self::UnreadableDirectory(_) => {
-                Reason::SourceUnavailable
-            }
+            Self::Source(_)
+            | Self::Downgrade { .. }
+            | Self::Credentials(_)
+            | Self::UnreadableArchive(_)
+            | Self::UnreadableDirectory(_) => Reason::SourceUnavailable,
             Self::Render(_) | Self::InvalidOutput(_) => Reason::RenderFailed,
             Self::Patch(_) => Reason::PatchFailed,
             Self::ReleaseConflict { .. } => Reason::Conflict,
             Self::TooLarge { .. } => Reason::TooLarge,
-            Self::NamespaceMissing(_) | Self::StrandedResources { .. } => Reason::ApplyFailed,
+            Self::Forbidden { .. } | Self::NamespaceMissing(_) | Self::StrandedResources { .. } => Reason::ApplyFailed,
             Self::Hook { event, .. } if event == "test" => Reason::TestFailed,
             Self::Hook { .. } | Self::HookFailed(_) => Reason::HookFailed,
             Self::Unhealthy(_) => Reason::Unhealthy,

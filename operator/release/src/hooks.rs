@@ -12,9 +12,9 @@ use becket_api::Reason;
 use becket_api::names::{OWNER, RESOURCE_POLICY};
 use becket_apply::manifest::resolve;
 use becket_apply::ownership::OtherOwner;
-use becket_apply::{Deleted, NotReady, Note, Retry, Step, done, record, wait_until_gone};
+use becket_apply::{Deleted, NotReady, Note, Retry, Step, delete_one, done, record, retained, wait_until_gone};
 use becket_chart::Hook;
-use becket_cluster::gate::{self, Cause, Target};
+use becket_cluster::gate::Cause;
 use becket_cluster::{Kind, MetadataExt};
 use becket_plan::json::{text, uid};
 use becket_plan::{Object, is_keep_policy, kinds};
@@ -181,7 +181,7 @@ fn runs_to_completion(object: &Object) -> bool {
     object.key.is("batch", "Job") || object.key.is("", "Pod")
 }
 
-/// Deleting a CRD or a Namespace would take along what is not the hook's.
+/// What the gate would retain in any case, and a later run may simply apply again.
 fn may_delete(object: &Object, live: &ObjectMeta) -> bool {
     let is_kept = object.is_kept() || is_keep_policy(live.annotation(RESOURCE_POLICY));
     !(kinds::is_crd(&object.key) || object.key.is("", "Namespace") || is_kept)
@@ -201,8 +201,8 @@ async fn remove_leftover(cx: &ReleaseContext<'_>, at: &HookAt<'_>, kind: &Kind, 
     }
     // A finished Job is deleted whatever its policy, or it would give its old result for ever.
     if (runs_to_completion(object) || at.has_policy("before-hook-creation")) && may_delete(object, &live) {
-        if !live.is_terminating() {
-            delete(cx, kind, object, &live).await?;
+        if delete(cx, kind, object, &live).await?.is_some() {
+            return Ok(Step::Done(false));
         }
         let mut going = vec![Deleted { kind: kind.clone(), key: key.clone(), uid: live.uid().into() }];
         wait_until_gone(cx.admin, &mut going).await?;
@@ -243,8 +243,10 @@ async fn create(
 }
 
 /// Deletes the hook's objects if it has this delete policy.
-async fn clean_up(cx: &ReleaseContext<'_>, record: &Record, at: &HookAt<'_>, policy: &str) -> Result<()> {
-    let Some(run) = at.run(record).filter(|run| at.has_policy(policy) && !run.is_skipped) else { return Ok(()) };
+async fn clean_up(cx: &ReleaseContext<'_>, record: &mut Record, at: &HookAt<'_>, policy: &str) -> Result<()> {
+    let Some(run) = at.run(record).filter(|run| at.has_policy(policy) && !run.is_skipped).cloned() else {
+        return Ok(());
+    };
     for mut object in at.objects(cx, record).await? {
         if let Some(awaited) = run.awaited.as_ref().filter(|_| object.key.name.is_empty()) {
             object.key.clone_from(awaited);
@@ -253,8 +255,9 @@ async fn clean_up(cx: &ReleaseContext<'_>, record: &Record, at: &HookAt<'_>, pol
         // An object with an owner label is part of a release, although a hook has its name.
         if let Some(live) =
             find(cx, &kind, &object).await?.filter(|live| may_delete(&object, live) && live.label(OWNER).is_none())
+            && let Some(why) = delete(cx, &kind, &object, &live).await?
         {
-            delete(cx, &kind, &object, &live).await?;
+            retained::note_hook(cx, record, &kind, &object.key, live.uid(), &why);
         }
     }
     Ok(())
@@ -267,8 +270,13 @@ async fn find(cx: &ReleaseContext<'_>, kind: &Kind, Object { key, .. }: &Object)
     cx.client.get_metadata(kind, key).await.map_err(|error| Error::about(key, error))
 }
 
-async fn delete(cx: &ReleaseContext<'_>, kind: &Kind, Object { key, .. }: &Object, live: &ObjectMeta) -> Result<()> {
-    gate::delete(&cx.client, Cause::Hook, Target::new(kind, key, live.uid()))
-        .await
-        .map_err(|error| Error::about(key, error))
+/// Returns why the object stays, if it does.
+async fn delete(
+    cx: &ReleaseContext<'_>,
+    kind: &Kind,
+    Object { key, .. }: &Object,
+    live: &ObjectMeta,
+) -> Result<Option<String>> {
+    let hook = Deleted { kind: kind.clone(), key: key.clone(), uid: live.uid().into() };
+    Ok(delete_one(cx, &cx.client, Cause::Hook, &hook).await?)
 }

@@ -16,6 +16,7 @@ mod converge;
 mod crds;
 mod desired;
 mod error;
+mod footprint;
 mod helm_lock;
 mod hooks;
 mod inspect;

@@ -2,41 +2,80 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use becket_apply::{Context, compute};
+use becket_apply::{Computation, Context};
 use becket_chart::Lookup;
-use becket_cluster::{Discovery, ImpersonatingClient};
+use becket_cluster::{Client, Discovery};
+use becket_memory::Reservation;
 use becket_plan::json::{self, items};
 use becket_store::Rendering;
-use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout};
 
 use crate::error::Result;
 use crate::loaded::LoadedChart;
 use crate::render::{Output, RenderInput, render};
 
 const MOST_LOOKUPS: usize = 1000;
+/// For all lookups of one render, which keeps its memory meanwhile.
+const MOST_MINUTES: u64 = 2;
 
-/// By API version, kind, namespace and name.
-type Answers = Arc<Mutex<HashMap<[String; 4], Value>>>;
+/// An API version, kind, namespace and name.
+type Question = [String; 4];
+type Answer = std::result::Result<Value, String>;
 
+/// The lookups of one render.
+struct Lookups {
+    client: Client,
+    discovery: Arc<Discovery>,
+    answers: HashMap<Question, Value>,
+    time_left: Duration,
+}
+
+/// The memory for storing and applying the output stays reserved until the reconcile ends.
 pub(crate) async fn render_for_cluster(
     cx: &Context<'_>,
     chart: &Arc<LoadedChart>,
     input: RenderInput,
 ) -> Result<Output> {
-    let (loaded, discovery, answers) = (chart.clone(), cx.discovery.current().await?, Answers::default());
-    let lookup = lookup(cx.client.clone(), discovery.clone(), answers.clone());
-    let output = compute(move || render(&loaded.chart, &input, &discovery, Some(lookup))).await?;
-    let answers = answers.lock();
-    let secrets = answers.iter().filter(|([_, kind, ..], _)| kind == "Secret");
+    let (loaded, discovery, account) = (chart.clone(), cx.discovery.current().await?, cx.limits.memory().account());
+    let answers_memory = Arc::new(Reservation::new(account));
+    let mut lookups = Lookups {
+        client: cx.client.reserving(answers_memory.clone()),
+        discovery: discovery.clone(),
+        answers: HashMap::new(),
+        time_left: Duration::from_secs(MOST_MINUTES * 60),
+    };
+    // The reconcile makes the requests, so that it can let other owners run while one is slow.
+    let (sender, mut questions) = mpsc::unbounded_channel();
+    let work = move || render(&loaded.chart, &input, &discovery, Some(lookup(sender)));
+    let mut computation = Computation::start(cx.limits, work).await;
+    let (output, memory) = loop {
+        tokio::select! {
+            ended = computation.finish() => break ended?,
+            Some((question, reply)) = questions.recv() => {
+                let answer = match lookups.answers.get(&question) {
+                    Some(answer) => Ok(answer.clone()),
+                    None => computation.pause_for(lookups.ask(question)).await?,
+                };
+                let _ = reply.send(answer);
+            }
+        }
+    };
+    answers_memory.check().map_err(|refusal| cx.limits.refused(refusal))?;
+    let secrets = lookups.answers.iter().filter(|([_, kind, ..], _)| kind == "Secret");
     let secrets: Vec<_> = secrets.flat_map(|(_, answer)| items(answer, "/items").iter().chain([answer])).collect();
     // An error may quote a Secret that the chart looked up.
     secrets.iter().for_each(|secret| cx.secrets.add_secret(secret));
     let mut output = output?;
+    let footprint = output.rendering.footprint.unwrap_or_default();
+    account.check_revision(footprint).map_err(|refusal| cx.limits.refused(refusal))?;
+    memory.shrink_to(footprint);
+    cx.limits.memory().merge(&memory);
     output.rendering.secret_values = used_values(&secrets, &output.rendering);
     Ok(output)
 }
@@ -52,35 +91,50 @@ fn used_values(secrets: &[&Value], Rendering { manifest, hooks, .. }: &Rendering
     used.collect::<BTreeSet<_>>().into_iter().map(Value::from).collect()
 }
 
-fn lookup(client: ImpersonatingClient, discovery: Arc<Discovery>, answers: Answers) -> Lookup {
-    let runtime = Handle::current();
+/// Blocks the render's thread until the reconcile answers.
+fn lookup(questions: mpsc::UnboundedSender<(Question, oneshot::Sender<Answer>)>) -> Lookup {
     Box::new(move |api_version, kind, namespace, name| {
-        let (mut answers, question) = (answers.lock(), [api_version, kind, namespace, name].map(String::from));
-        if let Some(answer) = answers.get(&question) {
-            return Ok(answer.clone());
-        }
-        if answers.len() >= MOST_LOOKUPS {
+        let (reply, answer) = oneshot::channel();
+        let _ = questions.send(([api_version, kind, namespace, name].map(String::from), reply));
+        answer.blocking_recv().unwrap_or_else(|_| Err("the reconcile was stopped".into()))
+    })
+}
+
+impl Lookups {
+    async fn ask(&mut self, question: Question) -> Answer {
+        if self.answers.len() >= MOST_LOOKUPS {
             return Err(format!("a chart may make at most {MOST_LOOKUPS} different lookups"));
         }
-        let served = match discovery.exact(api_version, kind) {
+        let began = Instant::now();
+        let answer = timeout(self.time_left, self.read(&question)).await.map_err(|_| {
+            format!(
+                "the chart's lookups take more than the limit of {MOST_MINUTES} minutes; check the APIs that they ask"
+            )
+        })??;
+        self.time_left = self.time_left.saturating_sub(began.elapsed());
+        self.answers.insert(question, answer.clone());
+        Ok(answer)
+    }
+
+    async fn read(&self, [api_version, kind, namespace, name]: &Question) -> Answer {
+        let served = match self.discovery.exact(api_version, kind) {
             Ok(served) => served,
             // Helm fails only if the whole API version is unknown.
-            Err(_) if discovery.api_versions().contains(api_version) => return Ok(Value::Null),
+            Err(_) if self.discovery.api_versions().contains(api_version) => return Ok(Value::Null),
             Err(error) => return Err(error.to_string()),
         };
-        let answer = match name {
-            "" => runtime.block_on(client.get_list(served, namespace)),
-            name => runtime.block_on(client.get(served, &served.key(namespace, name))),
+        let answer = match name.as_str() {
+            "" => self.client.get_list(served, namespace).await,
+            name => self.client.get(served, &served.key(namespace, name)).await,
         };
         let mut answer = answer.map_err(|error| error.to_string())?.unwrap_or_default();
         // The server leaves these out of a list's items, and Helm's client fills them in.
         for item in
             answer.get_mut("items").filter(|_| name.is_empty()).and_then(Value::as_array_mut).into_iter().flatten()
         {
-            json::set(item, &[], "apiVersion", api_version);
-            json::set(item, &[], "kind", kind);
+            json::set(item, &[], "apiVersion", api_version.as_str());
+            json::set(item, &[], "kind", kind.as_str());
         }
-        answers.insert(question, answer.clone());
         Ok(answer)
-    })
+    }
 }

@@ -6,10 +6,9 @@ use becket_api::Reason;
 use becket_api::names::{BECKET, CONTROLLER, FINALIZER, K3S_CONTROLLER, K3S_FINALIZER, UNMANAGED};
 use becket_apply::inputs::patch_owner;
 use becket_apply::{Context, NotReady, Outcome, Retry, Step, done, record};
-use becket_cluster::gate::{self, Cause, Target};
+use becket_cluster::gate::{self, Approval};
 use becket_cluster::{AdminClient, Kind, MetadataExt};
 use becket_plan::Owner;
-use becket_store::StoredRecord;
 use becket_store::clock::now;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, Subject};
@@ -43,7 +42,7 @@ pub(crate) async fn remove_finalizers(cx: &Context<'_>, metadata: &mut ObjectMet
 pub(crate) async fn hand_back(cx: &Context<'_>, metadata: &mut ObjectMeta) -> Result<Outcome> {
     record::untrack_objects(cx);
     if metadata.has_finalizer(FINALIZER) {
-        StoredRecord::open(cx.admin, cx.owner).await?.delete().await?;
+        record::delete(cx, &mut record::open(cx).await?).await?;
         if !remove_finalizers(cx, metadata, &[FINALIZER]).await? {
             return Ok(Outcome::Superseded);
         }
@@ -104,5 +103,5 @@ pub(crate) async fn remove_k3s_job(
 
 async fn delete(client: &AdminClient, kind: Kind, live: &ObjectMeta) -> Result<()> {
     let key = kind.key(live.namespace(), live.name());
-    Ok(gate::delete(client, Cause::Housekeeping, Target::new(&kind, &key, live.uid())).await?)
+    Ok(gate::delete(client, Approval::housekeeping(&kind, &key, live.uid())?).await?)
 }

@@ -8,6 +8,8 @@ use crate::hooks::watch::HookWatch;
 
 #[derive(Default)]
 pub struct ReleaseMemory {
+    /// The objects that the HelmChart wants are known.
+    pub(crate) has_rendered: bool,
     pub backoffs: DriftBackoffs,
     pub grace: GraceTimer,
     pub(crate) input: InputMemory,

@@ -15,6 +15,8 @@ pub(crate) enum Action {
     HandBack,
     /// After the grace period: uninstall, hand over or orphan the release.
     Uninstall,
+    /// Empty the record, so that the release is adopted anew.
+    ForgetRecord,
     /// Take up the objects that a deleted HelmChart of this name disowned.
     Reclaim,
     /// The same, where they were uninstalled: start a reinstall from the record.
@@ -78,6 +80,7 @@ pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Po
         State::Unmanaged => Action::HandBack,
         State::Deleting => Action::Uninstall,
         State::Suspended | State::InvalidSpec | State::Conflict | State::Locked | State::Absent => Action::Wait,
+        State::RecordOutdated => Action::ForgetRecord,
         // What the deleted HelmChart had comes back only once the new one is known to want the same.
         State::Disowned { .. } if !matches!(desired, DesiredState::Unchanged | DesiredState::SyncRequested) => {
             Action::Wait

@@ -25,7 +25,7 @@ pub(crate) async fn of_revision(cx: &Context<'_>, inventory: &Inventory, revisio
     Ok(objects)
 }
 
-async fn of_manifest(
+pub(crate) async fn of_manifest(
     cx: &Context<'_>,
     inventory: &Inventory,
     manifest: &str,

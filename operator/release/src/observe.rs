@@ -40,6 +40,11 @@ pub(crate) async fn read_history(
     if let Some(locked) = lock_timer.wait_for_helm(cx.spec, history).waiting() {
         return Ok((HistoryFacts { is_locked: true, ..facts }, Some(locked)));
     }
+    let is_later = |entry: &HistoryEntry| entry.number > latest.number && entry.is_written_by(&cx.identity.id);
+    let last_known = record.release.deployed.as_ref().map_or(0, |deployed| deployed.number).max(latest.number);
+    if history.entries().any(is_later) || cx.spec.reported_revision > last_known {
+        return Ok((HistoryFacts { is_record_outdated: true, ..facts }, None));
+    }
     if record.release.operation.is_none() {
         facts.is_damaged = !is_intact(cx, storage, &latest).await?;
         facts.is_uninstalled =

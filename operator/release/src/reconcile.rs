@@ -1,10 +1,10 @@
 //! One reconcile of one HelmChart.
 
 use becket_api::{HelmChart, HelmChartConfig, Reason};
-use becket_apply::{Context, NotReady, Outcome, Report, Retry, Role, done, inputs, record};
+use becket_apply::{Context, NotReady, Outcome, Report, Retry, Role, done, inputs, record, retained};
 use becket_cluster::MetadataExt;
 use becket_plan::{DriftPolicy, ObjectKey};
-use becket_store::{Record, StoredRecord};
+use becket_store::Record;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::Instant;
 
@@ -12,6 +12,7 @@ use crate::actions::uninstall::{finalize, remember_config_policy};
 use crate::context::{ReleaseContext, Shared};
 use crate::converge::converge;
 use crate::error::{Error, Result};
+use crate::footprint::reserve_for_record;
 use crate::management;
 use crate::memory::ReleaseMemory;
 use crate::next_action::{Action, DesiredState, Policy, next_action};
@@ -56,6 +57,12 @@ async fn dispatch(
         is_suspended,
         has_valid_spec: spec.is_ok(),
     };
+    // This comes early, so that no error below can lift the hold on the uninstall of a HelmChart that it replaces.
+    if !is_managed || facts.is_deleting {
+        cx.tracker.note_unrendered(None);
+    } else if let Some(spec) = spec.as_ref().ok().filter(|spec| spec.reported_revision == 0 && !memory.has_rendered) {
+        cx.tracker.note_unrendered(Some(spec.source()));
+    }
     let Some(state) = classify_resource(facts) else {
         return Box::pin(reconcile_release(cx, shared, memory, metadata, &spec.map_err(Error::InvalidSpec)?)).await;
     };
@@ -91,20 +98,28 @@ async fn reconcile_release(
     if !done!(management::claim(cx, metadata, spec.timeout).await?) {
         return Ok(Outcome::Superseded.into());
     }
-    let mut record = StoredRecord::open(cx.admin, cx.owner).await?;
+    let mut record = record::open(cx).await?;
+    // An owner must not queue for memory while its download has some.
+    reserve_for_record(cx, &record.release).inspect_err(|_| memory.input.stop_fetching())?;
     let mut cx = ReleaseContext::new(cx, spec, shared, &record.release);
     cx.apply.rules.drift =
         DriftPolicy::new(spec.options.drift.clone().unwrap_or_default()).map_err(Error::InvalidSpec)?;
     let cx = &cx.with_service_account().await?;
     remember_config_policy(spec, &mut record);
+    retained::recover(&mut record, &spec.reported_retained);
 
     // Reading the config or the account may have shown a change that the watch has not.
     let trigger = memory.input.note_trigger(cx.tracker.trigger());
     let mut not_ready =
         converge(cx, &mut record, memory, trigger).await.unwrap_or_else(|error| vec![error.not_ready()]);
-    // A HelmChart that could not be started on has nothing to remember.
+    not_ready.extend(retained::refresh(cx, &mut record).await.err().map(|error| error.not_ready()));
+    memory.has_rendered = record.release.latest().is_some() || (record.is_waiting && !record.inventory.is_empty());
+    cx.tracker.note_unrendered((!memory.has_rendered).then(|| spec.source()));
+    // A HelmChart that could not be started on has nothing to remember, and must hold no object.
     if record.exists() || record.is_waiting || record.release.latest().is_some() {
         not_ready.extend(record::save(cx, &mut record).await.err().map(|error| error.not_ready()));
+    } else {
+        record::untrack_objects(cx);
     }
     track_inputs(cx, &record);
 
@@ -116,11 +131,7 @@ async fn reconcile_release(
             requeue_at,
         },
     };
-    Ok(Report {
-        resources: Some(record::resources(&record)),
-        revision: deployed.map(|one| one.number),
-        ..outcome.into()
-    })
+    Ok(Report { revision: deployed.map(|one| one.number), ..record::report(&record, outcome) })
 }
 
 /// Watches what the spec and the latest revision depend on, and nothing that they no longer do.

@@ -4,6 +4,7 @@ use becket_api::{CrdPolicy, Patch};
 use becket_apply::manifest::{self, defines};
 use becket_chart::{Capabilities, Chart, Lookup, Rendered, Values};
 use becket_cluster::Discovery;
+use becket_memory::Meter;
 use becket_plan::json::text;
 use becket_plan::kinds;
 use becket_store::{CapabilitiesUsed, Rendering};
@@ -11,6 +12,7 @@ use becket_yaml::{Duplicates, read_documents, write_json};
 use serde_json::Value;
 
 use crate::Error;
+use crate::footprint::parsed_bytes;
 use crate::spec::Spec;
 
 /// What decides a chart's output, besides the chart and the cluster.
@@ -71,6 +73,7 @@ pub(crate) fn render(
         upgrades_crds: input.upgrades_crds,
         as_revision: input.release.revision,
         as_upgrade: input.release.is_upgrade,
+        footprint: Some(rendered.footprint),
         ..Rendering::default()
     };
     let capabilities_used = CapabilitiesUsed::new(rendered.asked, discovery, &own_groups);
@@ -78,11 +81,14 @@ pub(crate) fn render(
 }
 
 pub(crate) fn shipped_crds(chart: &Chart, values: &Values) -> Result<ShippedCrds, Error> {
-    let mut shipped = ShippedCrds::default();
+    let (mut shipped, meter, mut bytes) = (ShippedCrds::default(), Meter::default(), 0);
     for file in chart.crds(values).map_err(Error::Render)? {
         let in_file = |cause: &dyn std::fmt::Display| Error::InvalidOutput(format!("{}: {cause}", file.path));
         let content = becket_yaml::decode_text(&file.data).map_err(|error| in_file(&error))?;
-        shipped.objects.extend(parse(&content).map_err(|error| in_file(&error))?);
+        let objects = parse(&content).map_err(|error| in_file(&error))?;
+        bytes += content.len() + objects.iter().map(parsed_bytes).sum::<usize>();
+        meter.cover(bytes).map_err(|refusal| in_file(&refusal))?;
+        shipped.objects.extend(objects);
         shipped.files.push(content.into_owned());
     }
     let crds = shipped.objects.iter().filter(|object| object["kind"] == kinds::CRD);

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use becket_api::names::{OPTIONS, SYNC};
+use becket_api::names::{OPTIONS, OWNER, SYNC};
 use becket_api::{
-    HelmChart, HelmChartConfig, HelmChartConfigSpec, HelmChartSpec, Options, decode_fields, parse_duration,
+    HelmChart, HelmChartConfig, HelmChartConfigSpec, HelmChartSpec, Options, Resource, decode_fields, parse_duration,
 };
 use becket_cluster::{Kind, MetadataExt};
-use becket_plan::{ObjectKey, Owner, ReleaseId, json};
+use becket_plan::{ObjectKey, Owner, OwnerKind, ReleaseId, json};
 use becket_store::{StorageLocation, digest, is_dns_label, is_release_name};
 use becket_yaml::{Duplicates, read_documents};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
@@ -32,6 +32,14 @@ pub(crate) struct Spec {
     pub digest: String,
     /// Whether the HelmChart CRD is becket's rather than k3s's.
     pub has_own_crds: bool,
+    /// Set if there is a HelmChartConfig: its owner label, or else empty.
+    pub config_owner: Option<String>,
+    /// The HelmChart or its config comes from a file.
+    pub is_from_file: bool,
+    /// The revision in the HelmChart's status, which outlasts a record that is lost.
+    pub reported_revision: u32,
+    /// The same for what is retained.
+    pub reported_retained: Vec<Resource>,
 }
 
 impl Spec {
@@ -61,6 +69,11 @@ impl Spec {
             sync: resource.metadata.annotation(SYNC).unwrap_or_default().to_owned(),
             digest: digest(&specs),
             config: layer,
+            config_owner: config.map(|config| config.metadata.label(OWNER).unwrap_or_default().to_owned()),
+            is_from_file: is_from_file(&resource.metadata)
+                || config.is_some_and(|config| is_from_file(&config.metadata)),
+            reported_revision: resource.status.revision.unwrap_or_default(),
+            reported_retained: resource.status.retained.clone().unwrap_or_default(),
             fault,
             owner,
             chart,
@@ -98,6 +111,16 @@ impl Spec {
         .collect()
     }
 
+    /// Stands for the chart and where it goes. Two HelmCharts with the same value may be one under two names. A tenant's
+    /// never has the value of another namespace's, or it could hold that one's uninstall.
+    pub fn source(&self) -> u64 {
+        let (chart, tenant) = (&self.chart, self.account().map(|account| account.namespace));
+        json::fingerprint(
+            "",
+            &json!([chart.repo, chart.chart, chart.chart_content, self.location.id.namespace, tenant]),
+        )
+    }
+
     /// The objects whose change must trigger a reconcile.
     pub fn inputs(&self) -> HashSet<ObjectKey> {
         let Owner { namespace, name, .. } = &self.owner;
@@ -109,6 +132,10 @@ impl Spec {
         let resources = [self.owner.key(), Kind::of::<HelmChartConfig>().key(namespace, name)];
         values.chain(resources).chain(self.account()).collect()
     }
+}
+
+fn is_from_file(metadata: &ObjectMeta) -> bool {
+    metadata.label(OWNER).and_then(OwnerKind::of_id) == Some(OwnerKind::Addon)
 }
 
 fn is_usable_helm_version(chart: &HelmChartSpec) -> bool {

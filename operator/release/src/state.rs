@@ -16,6 +16,8 @@ pub(crate) enum ReleaseState {
     Conflict,
     /// A helm is at work on the release.
     Locked,
+    /// The record has been restored from before the latest revision.
+    RecordOutdated,
     /// A deleted HelmChart of this name left its record, and this one has brought no new input.
     Disowned {
         is_uninstalled: bool,
@@ -76,6 +78,8 @@ pub(crate) struct ResourceFacts {
 pub(crate) struct HistoryFacts {
     pub has_other_owner: bool,
     pub is_locked: bool,
+    /// The history or the status shows that becket has deployed a later revision than the record has.
+    pub is_record_outdated: bool,
     pub newest: Option<HistoryEntry>,
     /// The deployed revision is missing from the history, or differs from the record.
     pub is_damaged: bool,
@@ -120,6 +124,8 @@ pub(crate) fn classify(facts: &Facts<'_>) -> ReleaseState {
         ReleaseState::Conflict
     } else if history.is_locked {
         ReleaseState::Locked
+    } else if history.is_record_outdated {
+        ReleaseState::RecordOutdated
     } else if record.is_disowned && target.is_none() {
         ReleaseState::Disowned { is_uninstalled: history.newest.is_none() && operation.is_none() }
     } else if let Some(divergence) = divergence(facts).filter(|_| !record.is_disowned) {

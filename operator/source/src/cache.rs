@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
 use crate::archive::{Archive, MAX_ARCHIVE_BYTES, parse_digest};
+use crate::memory;
 
 const MAX_MEMORY_BYTES: usize = 8 << 20;
 /// For one archive. The oldest key goes first, which costs its owner one download.
@@ -79,6 +80,7 @@ impl Cache {
             return Some(archive);
         }
         let disk = self.disk.clone()?;
+        memory::reserve(usize::try_from(disk.path(&digest).metadata().ok()?.len()).ok()?).ok()?;
         let read =
             move || access_key.is_none_or(|key| disk.access_keys(&digest).has(&key)).then(|| disk.read(&digest))?;
         spawn_blocking(read).await.ok()?

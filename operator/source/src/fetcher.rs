@@ -8,7 +8,7 @@ use crate::flights::Flights;
 use crate::http::{Http, Session};
 use crate::repository::Repositories;
 use crate::request::{Location, Request};
-use crate::{download, oci};
+use crate::{download, memory, oci};
 
 /// Helm's.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -45,11 +45,13 @@ impl Fetcher {
         {
             return Ok(archive);
         }
+        memory::check()?;
         let session = Session { http: &self.http, request, home };
         // The future is large, and callers hold many of theirs at once.
         let outcome = tokio::time::timeout(timeout, Box::pin(self.pull(&session, location)))
             .await
             .unwrap_or_else(|_| Err(Error::at(&session.home.url, format!("timed out after {timeout:?}"))));
+        memory::check()?;
         turn.finish(outcome.clone().map(|archive| archive.digest));
         outcome
     }

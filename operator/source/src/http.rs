@@ -12,7 +12,7 @@ use url::{Host, Url};
 
 use crate::error::Error;
 use crate::request::{Home, Login, Request};
-use crate::tls;
+use crate::{memory, tls};
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_CLIENTS: usize = 32;
@@ -162,7 +162,11 @@ pub(crate) fn expect_ok(response: Response) -> Result<Response, Error> {
 }
 
 /// Hands over the body of a 200 piece by piece.
-pub(crate) async fn stream(response: Response, limit: usize, mut take: impl FnMut(&[u8])) -> Result<(), Error> {
+pub(crate) async fn stream(
+    response: Response,
+    limit: usize,
+    mut take: impl FnMut(&[u8]) -> Result<(), Error>,
+) -> Result<(), Error> {
     let mut response = expect_ok(response)?;
     let url = response.url().clone();
     let too_large = || Error::at(&url, format!("the answer is larger than {} MiB", limit >> 20));
@@ -172,7 +176,7 @@ pub(crate) async fn stream(response: Response, limit: usize, mut take: impl FnMu
     let mut left = limit;
     while let Some(chunk) = response.chunk().await.map_err(|error| transport_error(&url, error))? {
         left = left.checked_sub(chunk.len()).ok_or_else(too_large)?;
-        take(&chunk);
+        take(&chunk)?;
         // A fast server always has more ready, and other tasks need the thread too.
         tokio::task::yield_now().await;
     }
@@ -181,7 +185,7 @@ pub(crate) async fn stream(response: Response, limit: usize, mut take: impl FnMu
 
 pub(crate) async fn body(response: Response, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
-    stream(response, limit, |chunk| bytes.extend_from_slice(chunk)).await?;
+    stream(response, limit, |chunk| memory::reserve(chunk.len()).map(|()| bytes.extend_from_slice(chunk))).await?;
     Ok(bytes)
 }
 

@@ -11,6 +11,7 @@ mod fetcher;
 mod flights;
 mod http;
 mod index;
+mod memory;
 mod oci;
 mod repository;
 mod request;
@@ -23,4 +24,5 @@ pub use fetcher::Fetcher;
 /// For the fuzz targets.
 #[doc(hidden)]
 pub use index::IndexReader;
+pub use memory::{Reserved, within_budget};
 pub use request::Request;

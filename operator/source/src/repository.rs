@@ -78,7 +78,11 @@ async fn read_index(
     }
     let etag = http::header(&response, ETAG).map(str::to_owned);
     let mut reader = IndexReader::new(chart);
-    http::stream(response, MAX_INDEX_BYTES, |chunk| reader.push(chunk)).await?;
+    http::stream(response, MAX_INDEX_BYTES, |chunk| {
+        reader.push(chunk);
+        Ok(())
+    })
+    .await?;
     let entries = reader.finish(previous.as_ref().map_or(&[], |previous| &previous.entries));
     Ok(Arc::new(Listing { entries: entries.map_err(|cause| Error::at(index, cause))?, etag }))
 }

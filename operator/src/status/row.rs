@@ -25,6 +25,8 @@ pub(super) struct Row {
     revision: Option<u32>,
     /// When `ready` last changed.
     since: Option<String>,
+    /// What it no longer wants, and stays because it holds data.
+    pub retained: Vec<becket_api::Resource>,
 }
 
 impl Row {
@@ -53,6 +55,7 @@ impl Row {
                 OwnerKind::HelmChart => becket_source::without_credentials(text(object, "/spec/chart")),
             },
             revision: status.revision,
+            retained: status.retained.clone().unwrap_or_default(),
             since: ready.and_then(|ready| ready.last_transition_time.clone()),
         }
     }
@@ -72,7 +75,10 @@ impl Row {
             (true, true) => "True",
             (true, false) => "False",
         };
-        let [namespace, name, message] = [&self.namespace, &self.name, &self.message].map(printable);
+        let [namespace, name, mut message] = [&self.namespace, &self.name, &self.message].map(printable);
+        if !self.retained.is_empty() {
+            message += &format!("; retained objects: {}", self.retained.len());
+        }
         [self.kind.name().into(), namespace, name, ready.into(), self.coloured_reason(), message]
     }
 

@@ -73,6 +73,10 @@ impl Tree {
         let branch = |index| if index + 1 == self.objects.len() { "└─" } else { "├─" };
         let rows: Vec<_> = self.objects.iter().enumerate().map(|(index, leaf)| leaf.cells(branch(index))).collect();
         let mut text = self.row.headline() + &Table::default().lines(&rows);
+        for one in &self.row.retained {
+            let key = ObjectKey::new(kinds::group_of(&one.api_version), &one.kind, &one.namespace, &one.name);
+            text += &format!("Retained, until someone deletes it: {}\n", printable(key));
+        }
         if let Some(Repair { time, reason, message }) = &self.last_repair {
             text += &(printable(format!("Last repair, at {time}: {reason}, {message}")) + "\n");
         }

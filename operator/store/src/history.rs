@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use becket_api::Driver;
 use becket_api::names::{OWNER, REVISION};
-use becket_cluster::gate::{self, Cause, Target};
+use becket_cluster::gate::{self, Approval};
 use becket_cluster::{AdminClient, ImpersonatingClient, MetadataExt, Mode, Query, metadata_of};
 use becket_plan::ReleaseId;
 use k8s_openapi::ByteString;
@@ -254,7 +254,7 @@ impl History {
             let (kind, key) = (self.location.kind(), self.location.key(number));
             let Some(entry) = self.entries.get(&number) else { continue };
             let deleted =
-                gate::delete(&self.client, Cause::Housekeeping, Target::new(&kind, &key, entry.metadata.uid()));
+                async { gate::delete(&self.client, Approval::housekeeping(&kind, &key, entry.metadata.uid())?).await };
             deleted.await.map_err(|source| self.error(source))?;
             self.remember(number, None);
         }

@@ -22,8 +22,8 @@ pub use error::Error;
 pub use helm_release::{EncodedRelease, HelmRelease, StoredChart, status};
 pub use history::{History, HistoryEntry, has_history};
 pub use location::{StorageLocation, is_dns_label, is_release_name};
-pub use record::{ConfigPolicy, Dependent, FileRecord, Orphaning, PendingDelete, Record, RecreateBackoff};
-pub use record_secret::{StoredRecord, read_record};
+pub use record::{ConfigPolicy, Dependent, FileRecord, Orphaning, PendingDelete, Record, RecreateBackoff, Retained};
+pub use record_secret::{StoredRecord, read_record, record_ids, record_key, record_query};
 pub use release_record::{
     Failure, HookPhase, HookRun, InputDigests, Operation, OperationKind, Phase, ReleaseRecord, Rendering, Revision,
     RolledBack,

@@ -1,6 +1,6 @@
 //! What becket keeps about one owner.
 //!
-//! This is a stored format. A field may be added with a default; any other change needs a new `FORMAT` and a migration.
+//! This is a stored format. A field may be added with a default, and is then left out while it has that; any other change needs a new `FORMAT` and a migration.
 //! Where a field has `rename`, that is its stored name.
 
 use becket_api::DeletionPolicy;
@@ -36,6 +36,22 @@ pub struct Record {
     /// Only for a HelmChart.
     pub release: ReleaseRecord,
     pub config_policy: Option<ConfigPolicy>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retained: Vec<Retained>,
+    /// The value that the sync annotation had when `--max-prune` first held the present prune.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prune_held_at_sync: Option<String>,
+}
+
+/// An object that the owner no longer wants, and that stays because it holds data.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Retained {
+    pub key: ObjectKey,
+    pub api_version: String,
+    pub uid: String,
+    /// For an object that no manifest had, such as a StatefulSet's claim: the deleted object that it belonged to.
+    pub left_by: Option<ObjectKey>,
 }
 
 /// An object that is being deleted in order to be created again.
@@ -118,8 +134,15 @@ impl Record {
         (self.is_disowned, self.is_waiting) = (true, false);
     }
 
-    /// Calls off the deletes that have not been made. For a new manifest, which no dry run has tried.
+    /// For a record that is older than what is deployed. Acting on it would undo an upgrade, or delete its objects.
+    pub fn forget_outdated(&mut self) {
+        let Self { format, owner, retained, config_policy, .. } = std::mem::take(self);
+        *self = Self { format, owner, retained, config_policy, ..Self::default() };
+    }
+
+    /// Calls off the deletes that have not been made. For a new manifest, which no dry run or person has approved.
     pub fn cancel_deletes(&mut self) {
+        self.prune_held_at_sync = None;
         self.pending_deletes.iter_mut().for_each(|pending| pending.is_cancelled = true);
         self.recreate_backoff = RecreateBackoff::default();
     }

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::ops::{Deref, DerefMut};
 
 use becket_api::names::{BECKET, MANAGED_BY, RECORD_TYPE, SYSTEM_NAMESPACE, WAITING};
-use becket_cluster::gate::{self, Cause, Target};
+use becket_cluster::gate::{self, Approval};
 use becket_cluster::{AdminClient, Kind, MetadataExt, Mode, Query, metadata_of};
 use becket_plan::{ObjectKey, Owner};
 use flate2::Compression;
@@ -37,16 +37,17 @@ pub struct StoredRecord {
 
 /// What was last read or written.
 struct Stored {
-    uid: String,
-    resource_version: String,
+    metadata: ObjectMeta,
     digest: String,
-    has_parts: bool,
 }
 
 impl Stored {
     fn new(metadata: &ObjectMeta, digest: String) -> Self {
-        let (uid, resource_version) = (metadata.uid().into(), metadata.resource_version().into());
-        Self { uid, resource_version, digest, has_parts: metadata.annotation(PARTS).is_some() }
+        Self { metadata: metadata.clone(), digest }
+    }
+
+    fn has_parts(&self) -> bool {
+        self.metadata.annotation(PARTS).is_some()
     }
 }
 
@@ -63,6 +64,11 @@ impl StoredRecord {
         self.stored.is_some()
     }
 
+    /// Of the Secret, as it was last read or written.
+    pub fn metadata(&self) -> Option<&ObjectMeta> {
+        self.stored.as_ref().map(|stored| &stored.metadata)
+    }
+
     /// Writes the record if it has changed, and only over the version that was read.
     pub async fn save(&mut self) -> Result<(), Error> {
         self.write().await.map_err(Error::WriteRecord)
@@ -71,10 +77,10 @@ impl StoredRecord {
     pub async fn delete(&mut self) -> Result<(), Error> {
         let Some(stored) = self.stored.take() else { return Ok(()) };
         // The parts go first, as nothing would lead to them afterwards.
-        if stored.has_parts {
+        if stored.has_parts() {
             self.delete_parts_except(&[]).await.map_err(Error::WriteRecord)?;
         }
-        self.delete_secret(&self.name(), &stored.uid).await.map_err(Error::WriteRecord)
+        self.delete_secret(&self.name(), stored.metadata.uid()).await.map_err(Error::WriteRecord)
     }
 
     fn name(&self) -> String {
@@ -101,11 +107,13 @@ impl StoredRecord {
         }
         head.metadata.annotations = (!parts.is_empty()).then(|| BTreeMap::from([(PARTS.into(), parts.join(","))]));
         let written = match &self.stored {
-            Some(stored) => self.client.overwrite(&kind, &key(&name), &head, &stored.resource_version).await?,
+            Some(stored) => {
+                self.client.overwrite(&kind, &key(&name), &head, stored.metadata.resource_version()).await?
+            }
             None => self.client.create(&kind, SYSTEM_NAMESPACE, &head, Mode::OWN).await?,
         };
         let before = self.stored.replace(Stored::new(&metadata_of(&written), digest));
-        if !parts.is_empty() || before.is_some_and(|before| before.has_parts) {
+        if !parts.is_empty() || before.is_some_and(|before| before.has_parts()) {
             self.delete_parts_except(&parts).await?;
         }
         Ok(())
@@ -122,7 +130,7 @@ impl StoredRecord {
     }
 
     async fn delete_secret(&self, name: &str, uid: &str) -> Result<(), becket_cluster::Error> {
-        gate::delete(&self.client, Cause::Housekeeping, Target::new(&Kind::of::<Secret>(), &key(name), uid)).await
+        gate::delete(&self.client, Approval::housekeeping(&Kind::of::<Secret>(), &key(name), uid)?).await
     }
 }
 
@@ -138,6 +146,26 @@ impl DerefMut for StoredRecord {
     fn deref_mut(&mut self) -> &mut Record {
         &mut self.record
     }
+}
+
+/// The key of the Secret that holds the owner's record.
+pub fn record_key(owner: &Owner) -> ObjectKey {
+    key(&format!("{PREFIX}{}", owner.id()))
+}
+
+/// Selects the first Secret of every record.
+pub fn record_query() -> Query {
+    Query::within(SYSTEM_NAMESPACE).labelled(format!("{MANAGED_BY}={BECKET},!{PART_OF}")).cached()
+}
+
+/// The id of each owner that has a record, with the record's version.
+pub async fn record_ids(client: &AdminClient) -> Result<Vec<(String, String)>, Error> {
+    let mut ids = Vec::new();
+    let note = |secret: ObjectMeta| {
+        ids.extend(secret.name().strip_prefix(PREFIX).map(|id| (id.to_owned(), secret.resource_version().to_owned())));
+    };
+    client.list_metadata(&Kind::of::<Secret>(), &record_query(), note).await.map_err(Error::ReadRecord)?;
+    Ok(ids)
 }
 
 /// The record of whichever owner has this value of the owner label.

@@ -64,6 +64,9 @@ pub struct InputDigests {
     pub archive: String,
     /// The value of the sync annotation.
     pub sync: String,
+    /// Set if there was a HelmChartConfig: its owner label, which is empty if no file or chart held it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_owner: Option<String>,
 }
 
 /// What a chart gave for one input. The revisions that restore or reinstall it share this.
@@ -86,6 +89,9 @@ pub struct Rendering {
     /// What the templates saw as `.Release.Revision` and `.Release.IsUpgrade`.
     pub as_revision: u32,
     pub as_upgrade: bool,
+    /// About the memory, in bytes, that a reconcile needs for it. A record may lack this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub footprint: Option<usize>,
 }
 
 /// One run of one hook.
@@ -128,6 +134,9 @@ pub struct Operation {
     pub waiting_since: Option<i64>,
     /// Why the last attempt failed.
     pub failure: Option<Failure>,
+    /// The input that the operation was started for had `pruneData: true`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prunes_data: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -217,6 +226,7 @@ impl Operation {
             last_applied: Arc::default(),
             waiting_since: None,
             failure: None,
+            prunes_data: false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use becket_api::names::WAITING;
 use becket_cluster::{AdminClient, MetadataExt};
-use becket_plan::{Inventory, Owner, ReleaseId};
+use becket_plan::{Inventory, ObjectKey, Owner, ReleaseId};
 
 use crate::record_secret::{labelled, read_secret};
 use crate::{Error, Record, read_record};
@@ -16,12 +16,14 @@ pub struct OwnerWants {
     pub inventory: Inventory,
     /// The release that the owner has, and the one that it waits for.
     pub releases: Vec<ReleaseId>,
+    pub retained: Vec<ObjectKey>,
 }
 
 impl From<Record> for OwnerWants {
     fn from(record: Record) -> Self {
         let releases = record.release.id().into_iter().chain(record.awaited_release).collect();
-        Self { owner: record.owner, is_disowned: record.is_disowned, inventory: record.inventory, releases }
+        let retained = record.retained.into_iter().map(|one| one.key).collect();
+        Self { retained, owner: record.owner, is_disowned: record.is_disowned, inventory: record.inventory, releases }
     }
 }
 

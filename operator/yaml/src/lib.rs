@@ -31,5 +31,7 @@ const TOO_DEEP: &str = "maps and lists nest more than 200 deep";
 const MAX_NODES: usize = 4_000_000;
 const TOO_MANY_NODES: &str = "the text holds more than 4 million keys and values, or 300,000 maps";
 
+const NO_MEMORY: &str = "the memory budget has no room for this text";
+
 /// How much text the aliases of one text may repeat.
 const MAX_ALIASED_BYTES: usize = 64 << 20;

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::mem;
 
+use becket_memory::Meter;
+
 use crate::error::{Fault, Stage};
 use crate::scalar::Tag;
 use crate::scanner::{Kind, Scanner, Token};
-use crate::{MAX_DEPTH, MAX_NODES, TOO_DEEP, TOO_MANY_NODES};
+use crate::{MAX_DEPTH, MAX_NODES, NO_MEMORY, TOO_DEEP, TOO_MANY_NODES};
 
 /// A document is a list of nodes, each collection followed by its content.
 pub(crate) struct Node<'a> {
@@ -31,6 +33,7 @@ pub(crate) struct Parser<'a> {
     token: Token<'a>,
     started: bool,
     nodes: Vec<Node<'a>>,
+    meter: Meter,
     anchors: HashMap<&'a str, usize>,
     tag_handles: HashMap<&'a str, &'a str>,
 }
@@ -40,7 +43,8 @@ impl<'a> Parser<'a> {
         let mut scanner = Scanner::new(text, json)?;
         let token = scanner.next()?;
         let nodes = Vec::with_capacity((text.len() / 32).min(1024));
-        Ok(Self { scanner, json, token, started: false, nodes, anchors: HashMap::new(), tag_handles: HashMap::new() })
+        let (meter, anchors, tag_handles) = Default::default();
+        Ok(Self { scanner, json, token, started: false, nodes, meter, anchors, tag_handles })
     }
 
     pub fn next_document(&mut self) -> Result<Option<&[Node<'a>]>, Fault> {
@@ -109,6 +113,9 @@ impl<'a> Parser<'a> {
     fn push(&mut self, shape: Shape<'a>, offset: usize) -> Result<usize, Fault> {
         if self.nodes.len() >= MAX_NODES {
             return Stage::Limit.fail(offset, TOO_MANY_NODES);
+        }
+        if self.meter.cover(2 * size_of_val(self.nodes.as_slice())).is_err() {
+            return Stage::Limit.fail(offset, NO_MEMORY);
         }
         self.nodes.push(Node { shape, offset });
         Ok(self.nodes.len() - 1)

@@ -4,10 +4,16 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::iter;
 
+use becket_memory::Meter;
+
 use crate::error::{Error, Fault, Stage};
 use crate::parser::{Node, Parser, Shape};
 use crate::scalar::{Scalar, Tag};
-use crate::{MAX_ALIASED_BYTES, MAX_DEPTH, MAX_NODES, TOO_DEEP, TOO_MANY_NODES};
+use crate::{MAX_ALIASED_BYTES, MAX_DEPTH, MAX_NODES, NO_MEMORY, TOO_DEEP, TOO_MANY_NODES};
+
+/// About what a key or a value takes once it is read, and what a map takes.
+const NODE_BYTES: usize = 48;
+const MAP_BYTES: usize = 640;
 
 /// A kind of value that YAML can be read into.
 pub trait FromYaml: Sized {
@@ -75,6 +81,11 @@ impl<'a> Reader<'a> {
         self.spent.nodes
     }
 
+    /// About the memory that the documents read so far would take as whole values, beyond the size of their text.
+    pub fn bytes_read(&self) -> usize {
+        self.spent.bytes()
+    }
+
     /// The line on which more content follows the documents read so far, if any does. Helm never looks there.
     pub fn line_of_leftovers(mut self) -> Option<usize> {
         let fault = loop {
@@ -110,6 +121,14 @@ impl<'a> Reader<'a> {
 struct Spent {
     nodes: usize,
     aliased_bytes: usize,
+    node_bytes: usize,
+    meter: Meter,
+}
+
+impl Spent {
+    fn bytes(&self) -> usize {
+        self.node_bytes + self.aliased_bytes
+    }
 }
 
 struct Builder<'a> {
@@ -141,6 +160,7 @@ impl<'a> Builder<'a> {
         let node = self.node(index)?;
         self.visited += 1;
         self.spent.nodes += 1;
+        self.spent.node_bytes += if matches!(node.shape, Shape::Map(_)) { MAP_BYTES } else { NODE_BYTES };
         if self.open_aliases > 0 {
             self.aliased += 1;
             if let Shape::Scalar(text, _) = &node.shape {
@@ -157,6 +177,8 @@ impl<'a> Builder<'a> {
             Stage::Limit.fail(node.offset, TOO_DEEP)
         } else if self.spent.nodes > MAX_NODES {
             Stage::Limit.fail(node.offset, TOO_MANY_NODES)
+        } else if self.spent.meter.cover(self.spent.bytes()).is_err() {
+            Stage::Limit.fail(node.offset, NO_MEMORY)
         } else {
             Ok(node)
         }

@@ -225,6 +225,12 @@ properties:
           path: podSecurityContext
           x-descriptors:
           - urn:alm:descriptor:com.tectonic.ui:hidden
+        - description: Lets an upgrade delete the release's own claims and volumes,
+            as helm does. By default they are retained.
+          displayName: pruneData
+          path: pruneData
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         - description: The release's name. The default is the HelmChart's. Changing
             it hands the objects over to a new release.
           displayName: releaseName
@@ -334,9 +340,16 @@ properties:
         - description: The `metadata.generation` that this status describes.
           displayName: observedGeneration
           path: observedGeneration
-        - description: The objects that belong to it. An error never empties the list.
+        - description: The objects that belong to it. An error never empties the list,
+            but it is cut where the resource would pass 1.3 MB.
           displayName: resources
           path: resources
+        - description: The objects that it no longer wants, and that stay because
+            they hold data. Remove them with kubectl.
+          displayName: retained
+          path: retained
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         - description: The Helm revision that is deployed. Absent for an Addon.
           displayName: revision
           path: revision
@@ -397,6 +410,12 @@ properties:
             come after the HelmChart's.
           displayName: patches
           path: patches
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: Lets an upgrade delete the release's own claims and volumes,
+            as helm does. By default they are retained.
+          displayName: pruneData
+          path: pruneData
           x-descriptors:
           - urn:alm:descriptor:com.tectonic.ui:advanced
         - description: The release's name. The default is the HelmChart's. Changing
@@ -480,9 +499,16 @@ properties:
         - description: The `metadata.generation` that this status describes.
           displayName: observedGeneration
           path: observedGeneration
-        - description: The objects that belong to it. An error never empties the list.
+        - description: The objects that belong to it. An error never empties the list,
+            but it is cut where the resource would pass 1.3 MB.
           displayName: resources
           path: resources
+        - description: The objects that it no longer wants, and that stay because
+            they hold data. Remove them with kubectl.
+          displayName: retained
+          path: retained
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         - description: The Helm revision that is deployed. Absent for an Addon.
           displayName: revision
           path: revision

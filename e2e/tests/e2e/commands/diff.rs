@@ -13,7 +13,8 @@ fn diff(t: &Test, flags: &str, code: i32) -> Output {
     assert_eq!(output.code, code, "{}{}", output.stdout, output.stderr);
     let requests = t.requests_since(mark);
     assert!(!requests.is_empty());
-    let writes: Vec<_> = requests.iter().filter(|request| request.is_write() || request.resource == "leases").collect();
+    let writes: Vec<_> =
+        requests.iter().filter(|request| request.is_write() || request.uri.contains("/leases/")).collect();
     assert!(writes.is_empty(), "{writes:#?}");
     output
 }

@@ -87,7 +87,7 @@ fn helm_reads_a_rollback_and_undoing_the_change_makes_it_ready() {
 
 #[test]
 fn there_is_no_going_back_once_data_is_pruned() {
-    let (t, spec) = (Test::shared(), "{failurePolicy: rollback}");
+    let (t, spec) = (Test::shared(), "{failurePolicy: rollback, pruneData: true}");
     t.install("app", &t.chart_of(&[config("settings", "a"), claim("data", "1Gi"), secret("password", "a")]), spec);
     let rule = "{resources: [secrets], operations: [DELETE]}";
     let webhook = Webhook::validating(&t, rule, |_| Verdict::Deny(json!({"message": "not today"})));

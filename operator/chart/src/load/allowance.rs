@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::sync::Arc;
 
+use becket_memory::Meter;
+
 use crate::error::{Error, Result};
 use crate::file::File;
 
@@ -11,6 +13,8 @@ const MAX_FILE_BYTES: u64 = 5 * MIB;
 pub(super) const MAX_CHART_BYTES: u64 = 100 * MIB;
 pub(super) const MAX_ENTRIES: u64 = 100_000;
 const MAX_PATH_BYTES: usize = 4096;
+/// About what it takes to keep track of one file.
+const ENTRY_BYTES: u64 = 256;
 
 /// What a chart has used of the limits, with all the archives inside it.
 #[derive(Default)]
@@ -19,12 +23,16 @@ pub(crate) struct Allowance {
     entries: u64,
     /// With headers, and with entries that are skipped.
     pub(super) tar_bytes: u64,
+    meter: Meter,
 }
 
 impl Allowance {
     pub(super) fn hold(&mut self, bytes: u64) -> Result<()> {
         self.bytes += bytes;
-        if self.bytes > MAX_CHART_BYTES { Err(too_large()) } else { Ok(()) }
+        if self.bytes > MAX_CHART_BYTES {
+            return Err(too_large());
+        }
+        self.meter.cover((self.bytes + self.entries * ENTRY_BYTES) as usize).map_err(Error::new)
     }
 
     /// Counts a file or a directory.

@@ -93,6 +93,21 @@ impl From<&Value> for Data {
     }
 }
 
+pub(super) fn entries_bytes(entries: &Entries) -> usize {
+    /// Even a small B-tree takes this much.
+    const MAP_BYTES: usize = 640;
+    fn bytes(data: &Data) -> usize {
+        let inner = match data {
+            Data::Text(text) => text.len(),
+            Data::List(items) => items.iter().map(bytes).sum(),
+            Data::Map(entries) => entries_bytes(entries),
+            _ => 0,
+        };
+        size_of::<Data>() + inner
+    }
+    MAP_BYTES + entries.iter().map(|(key, data)| size_of::<String>() + key.len() + bytes(data)).sum::<usize>()
+}
+
 pub(super) fn entries_to_json(entries: &Entries) -> Json {
     entries.iter().map(|(key, value)| (key.clone(), value.to_json())).collect()
 }

@@ -38,6 +38,7 @@ async fn answer(overlay: &Overlay, server: &Service, request: Request<Vec<u8>>) 
         return match overlay.get(&address) {
             Some(entry) => Ok(serde_json::to_vec(&entry.current.ok_or_else(|| not_found(&address))?)?),
             None if address.name.is_empty() && overlay.is_new_kind(&address) => Ok(br#"{"items":[]}"#.into()),
+            None if overlay.is_new_kind(&address) => Err(not_found(&address)),
             None => exchange(server, request).await,
         };
     }

@@ -4,7 +4,10 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use becket_apply::{Context, DriftBackoffs, GraceTimer};
+use becket_api::Addon;
+use becket_api::names::SYNC;
+use becket_apply::{Context, DriftBackoffs, GraceTimer, MaxPrune};
+use becket_cluster::MetadataExt;
 use becket_directory::File;
 
 use super::k3s::K3sRemovals;
@@ -32,6 +35,11 @@ impl<'a> AddonContext<'a> {
         // As with kubectl and k3s, a file takes an existing object that no owner wants.
         apply.rules.takes_ownership = true;
         Self { apply, controller, file: controller.files.get(&cx.owner.name) }
+    }
+
+    pub fn limit_prunes(&mut self, addon: Option<&Addon>) {
+        let sync = addon.and_then(|addon| addon.metadata.annotation(SYNC)).unwrap_or_default().to_owned();
+        self.apply.rules.max_prune = self.controller.settings.release.max_prune.map(|limit| MaxPrune { limit, sync });
     }
 
     /// Whether a later scan has found the file changed. That scan has enqueued the Addon.

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use becket_api::{Addon, Reason};
-use becket_apply::{NotReady, Outcome, Result, Retry, Step, done, observe_unwanted, record};
-use becket_cluster::gate::{self, Cause, Target};
+use becket_apply::{NotReady, Outcome, Result, Retry, Step, done, max_prune, observe_unwanted, record};
+use becket_cluster::gate::{self, Approval};
 use becket_cluster::{Kind, MetadataExt};
 use becket_directory::Absence;
 use becket_plan::Claim;
@@ -48,7 +48,7 @@ pub(super) async fn finalize(
     if absence == Some(Absence::Unknown) {
         let message = "its directory is missing or unreadable, so nothing is pruned";
         let why = NotReady::new(Reason::DirectoryUnavailable, message, Retry::OnChange);
-        return Ok(repair_last_known(cx, record, memory, why).await);
+        return Ok(repair_last_known(cx, record, memory, addon, why).await);
     }
     if !record.is_disowned {
         memory.k3s.confirm(cx, &source).await?;
@@ -68,7 +68,7 @@ pub(super) async fn finalize(
     record::delete(cx, record).await?;
     if let Some(addon) = addon {
         let (kind, key) = (Kind::of::<Addon>(), cx.owner.key());
-        gate::delete(cx.admin, Cause::Housekeeping, Target::new(&kind, &key, addon.metadata.uid())).await?;
+        gate::delete(cx.admin, Approval::housekeeping(&kind, &key, addon.metadata.uid())?).await?;
     }
     Ok(Outcome::Gone)
 }
@@ -81,11 +81,14 @@ async fn prune(
     source: &Path,
     all: bool,
 ) -> Result<Step> {
+    let put_back = memory.k3s.keys();
+    let keys: Vec<_> =
+        record.inventory.iter().map(|(key, _)| key).filter(|key| all || put_back.contains(key)).collect();
+    max_prune::announce(cx, &keys).await?;
     let permit = done!(wait_for_permit(cx, &mut memory.grace, "its objects are pruned after the grace period").await?);
     if all && cx.file.is_none() && cx.controller.files.absence(source) != Some(Absence::Removed) {
         return Ok(directory_changed().into());
     }
-    let put_back = memory.k3s.keys();
     record.inventory.want(&[]);
     let pruned = delete_unwanted(cx, record, permit, |key| all || put_back.contains(key)).await;
     record::save(cx, record).await?;

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::controller::Controller;
 
-pub(super) fn adapt(controller: &Controller, source: &Path, object: &mut Value) {
+pub(crate) fn adapt(controller: &Controller, source: &Path, object: &mut Value) {
     if object["apiVersion"] != HELM_API_VERSION {
         return;
     }

@@ -1,11 +1,12 @@
 //! Deleting what has left a file, once nothing suggests that it is still wanted.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use becket_api::Reason;
 use becket_apply::redact::some_of;
-use becket_apply::{GraceTimer, NotReady, PrunePermit, Result, Retry, Step, compute, done, prune_and_report};
+use becket_apply::{
+    GraceTimer, NotReady, Pending, PrunePermit, Result, Retry, Step, done, max_prune, prune_and_report,
+};
 use becket_cluster::gate::Cause;
 use becket_plan::ObjectKey;
 use becket_store::{Record, StoredRecord};
@@ -14,6 +15,7 @@ use super::context::AddonContext;
 
 pub(super) async fn prune(cx: &AddonContext<'_>, record: &mut StoredRecord, grace: &mut GraceTimer) -> Result<Step> {
     let Some(unwanted) = unwanted(record) else { return Ok(Step::DONE) };
+    max_prune::announce(cx, &record.inventory.unwanted().collect::<Vec<_>>()).await?;
     let permit = done!(wait_for_permit(cx, grace, &format!("to be pruned after the grace period: {unwanted}")).await?);
     delete_unwanted(cx, record, permit, |_| true).await
 }
@@ -30,7 +32,7 @@ pub(super) async fn wait_for_permit(
     message: &str,
 ) -> Result<Step<PrunePermit>> {
     done!(grace.wait_for_grace(cx.rules.grace, Reason::Progressing, message));
-    let permit = done!(grace.wait_for_pending_owners(cx, None).await);
+    let permit = done!(grace.wait_for_pending_owners(cx, Pending::All).await);
     Ok(if cx.has_file_changed() { directory_changed().into() } else { Step::Done(permit) })
 }
 
@@ -46,35 +48,14 @@ pub(super) async fn delete_unwanted(
     select: impl Fn(&ObjectKey) -> bool,
 ) -> Result<Step> {
     let keys = record.inventory.unwanted().filter(|key| select(key)).cloned().collect();
-    let mentions = mentions_in_broken_files(cx, keys).await?;
+    // An object that moves to a file with a mistake in it has no new owner yet, and must not be deleted for that.
+    let mut mentions = cx.controller.contents.mentions(&cx.controller.files, keys, false).await?;
+    mentions.retain(|(_, file)| file.name != cx.owner.name);
     let held: HashSet<_> = mentions.iter().map(|(key, _)| key).collect();
     done!(prune_and_report(cx, record, permit, Cause::FilePrune, |key| select(key) && !held.contains(key)).await?);
     let conflicts = mentions.iter().map(|(key, file)| {
-        let message = format!("{key} may have moved to {}, and stays until that is corrected", file.display());
+        let message = format!("{key} may have moved to {}, and stays until that is corrected", file.path.display());
         NotReady::new(Reason::Conflict, message, Retry::Backoff)
     });
     Ok(NotReady::join(conflicts).map_or(Step::DONE, Step::Waiting))
-}
-
-/// An object that moves to a file with a mistake in it has no new owner yet, and must not be deleted for that.
-async fn mentions_in_broken_files(cx: &AddonContext<'_>, keys: Vec<ObjectKey>) -> Result<Vec<(ObjectKey, PathBuf)>> {
-    if keys.is_empty() {
-        return Ok(Vec::new());
-    }
-    let broken = cx.controller.queue.with_reason(Reason::InvalidFile).into_iter().filter(|owner| **owner != *cx.owner);
-    let files: Vec<_> = broken.filter_map(|owner| cx.controller.files.get(&owner.name)).collect();
-    if files.is_empty() {
-        return Ok(Vec::new());
-    }
-    compute(move || {
-        let mut mentions = Vec::new();
-        for file in files {
-            let words = file.words();
-            let mentioned = keys.iter().filter(|key| words.mention(&key.kind, &key.name));
-            mentions.extend(mentioned.map(|key| (key.clone(), file.path.clone())));
-        }
-        mentions.sort();
-        mentions
-    })
-    .await
 }

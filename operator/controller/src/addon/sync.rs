@@ -9,6 +9,7 @@ use becket_apply::inputs::patch_owner;
 use becket_apply::redact::some_of;
 use becket_apply::{
     Applied, ApplySet, NotReady, Outcome, Result, Retry, Role, Step, apply, compute, done, manifest, record, replace,
+    retained,
 };
 use becket_chart::install_rank;
 use becket_cluster::{Kind, MetadataExt, Mode, metadata_of};
@@ -55,7 +56,7 @@ pub(super) async fn sync(
     }
     let content = match read_file(cx, record, memory, source).await? {
         Step::Done(content) => content,
-        Step::Waiting(unreadable) => return Ok(repair_last_known(cx, record, memory, unreadable).await),
+        Step::Waiting(unreadable) => return Ok(repair_last_known(cx, record, memory, Some(addon), unreadable).await),
     };
     if let Some(not_ready) = NotReady::join(converge_and_save(cx, record, memory, content).await) {
         return Ok(not_ready.into());
@@ -72,10 +73,14 @@ pub(super) async fn repair_last_known(
     cx: &AddonContext<'_>,
     record: &mut StoredRecord,
     memory: &mut AddonMemory,
+    addon: Option<&Addon>,
     why: NotReady,
 ) -> Outcome {
     let mut all = vec![why.clone()];
-    if record.exists() && !record.is_disowned {
+    // The Addon names the last content that was applied in full. A record that was restored from earlier has another.
+    let applied = addon.map_or("", |addon| text(&addon.raw_spec, "/checksum"));
+    let is_outdated = |file: &FileRecord| !applied.is_empty() && file.checksum != applied && file.previous.is_empty();
+    if record.file.as_ref().is_some_and(|file| !is_outdated(file)) && !record.is_disowned {
         all.extend(converge_and_save(cx, record, memory, Content::LastKnown).await);
     }
     NotReady::join(all).unwrap_or(why).into()
@@ -93,7 +98,7 @@ async fn create_addon(cx: &AddonContext<'_>, reporter: &Reporter<'_>, source: &s
     addon.metadata = metadata_of(&cx.admin.create(&kind, SYSTEM_NAMESPACE, &body, Mode::OWN).await?);
     addon.raw_spec = body["spec"].clone();
     cx.tracker.observed(Role::Input, &cx.owner.key(), Some(&addon.metadata));
-    reporter.report_on(&addon.metadata, &addon.status);
+    reporter.report_on(&addon);
     Ok(addon)
 }
 
@@ -109,7 +114,7 @@ async fn set_in_spec(
         return Ok(true);
     }
     let is_patched = patch_owner(cx, &mut addon.metadata, json!({"spec": {field: value}})).await?;
-    reporter.report_on(&addon.metadata, &addon.status);
+    reporter.report_on(addon);
     Ok(is_patched)
 }
 
@@ -174,8 +179,8 @@ async fn converge_and_save(
     content: Content,
 ) -> Vec<NotReady> {
     let converged = converge(cx, record, memory, content).await.unwrap_or_else(|error| vec![error.not_ready()]);
-    let unsaved = record::save(cx, record).await.err();
-    unsaved.map(|error| error.not_ready()).into_iter().chain(converged).collect()
+    let errors = [retained::refresh(cx, record).await.err(), record::save(cx, record).await.err()];
+    errors.into_iter().flatten().map(|error| error.not_ready()).chain(converged).collect()
 }
 
 async fn converge(

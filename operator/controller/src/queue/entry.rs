@@ -10,12 +10,14 @@ use becket_plan::ObjectKey;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-/// How long one slow owner, such as one whose repository hangs, may hold up other owners' deletes.
-const LONGEST_PENDING: Duration = Duration::from_secs(30);
+/// How long other owners wait for one that waits for its download or its lookups, as those may never end.
+pub(crate) const LONGEST_STALL: Duration = Duration::from_secs(5);
 
 /// What one reconcile takes from the queue.
 pub(crate) struct Request {
     pub trigger: Trigger,
+    /// When the last trigger came, or the retry timer ran out.
+    pub triggered_at: Instant,
     /// The objects and the inputs that the watches have seen change.
     pub dirty_objects: HashSet<ObjectKey>,
     pub dirty_inputs: HashSet<ObjectKey>,
@@ -33,6 +35,9 @@ pub(crate) struct Completion {
     pub is_pending: bool,
     /// A hook or a download goes on, and its end will trigger a reconcile.
     pub has_background_work: bool,
+    /// How many objects it retains.
+    pub retained: Option<usize>,
+    pub is_fetching: bool,
 }
 
 #[derive(Default)]
@@ -46,6 +51,9 @@ pub(super) struct QueueEntry {
     /// An input changed, and it is not known which.
     pub has_unknown_change: bool,
     pub is_retry_requested: bool,
+    pub triggered_at: Option<Instant>,
+    /// The running reconcile has waited `LONGEST_STALL` for servers.
+    pub is_stalled: bool,
     dirty_objects: HashSet<Arc<ObjectKey>>,
     dirty_inputs: HashSet<Arc<ObjectKey>>,
     /// The trigger of the reconcile that is running.
@@ -86,7 +94,7 @@ impl QueueEntry {
     pub fn dirty_keys(&mut self, role: Role) -> &mut HashSet<Arc<ObjectKey>> {
         match role {
             Role::Object => &mut self.dirty_objects,
-            Role::Input => &mut self.dirty_inputs,
+            Role::Input | Role::Record => &mut self.dirty_inputs,
         }
     }
 
@@ -102,6 +110,7 @@ impl QueueEntry {
         self.retries_afterwards = self.is_running();
         let is_due = !self.is_running() && self.last.reason.is_some_and(|reason| reason != Reason::InSync);
         self.is_retry_requested |= is_due;
+        self.triggered_at = Some(Instant::now());
         is_due
     }
 
@@ -113,11 +122,19 @@ impl QueueEntry {
             _ if self.last.reason.is_none() => Trigger::Retry,
             _ => Trigger::ObjectChanged,
         };
+        let timer = self.last.requeue_at.filter(|time| *time <= Instant::now());
+        let triggered_at = self.triggered_at.max(timer).unwrap_or_else(Instant::now);
         (self.has_unknown_change, self.is_retry_requested, self.last.requeue_at) = (false, false, None);
         self.run_as(trigger);
         let mut take = |role| std::mem::take(self.dirty_keys(role)).into_iter().map(Arc::unwrap_or_clone).collect();
         let (dirty_objects, dirty_inputs) = (take(Role::Object), take(Role::Input));
-        Request { trigger, dirty_objects, dirty_inputs, was_ready: self.last.reason == Some(Reason::InSync) }
+        Request {
+            trigger,
+            triggered_at,
+            dirty_objects,
+            dirty_inputs,
+            was_ready: self.last.reason == Some(Reason::InSync),
+        }
     }
 
     pub fn run_as(&mut self, trigger: Trigger) {
@@ -132,7 +149,8 @@ impl QueueEntry {
     }
 
     pub fn end(&mut self, completion: Completion) {
-        (self.running, self.last) = (None, completion);
+        let retained = completion.retained.or(self.last.retained);
+        (self.running, self.last, self.is_stalled) = (None, Completion { retained, ..completion }, false);
         self.pending_since = self.pending_since.filter(|_| completion.is_pending);
         if self.retries_afterwards {
             self.retry_unless_ready();
@@ -155,13 +173,17 @@ impl QueueEntry {
         self.has_new_input() || self.pending_since.is_some()
     }
 
-    /// Whether the input changed before `before`, and the owner has yet to show which objects it wants.
-    pub fn is_pending(&self, before: Instant) -> bool {
-        let is_recent = |time: Instant| time.elapsed() < LONGEST_PENDING;
+    /// Whether the input changed before `before`, and the owner has yet to show which objects it wants. Once its
+    /// reconcile has begun, that counts for `longest` at most.
+    pub fn is_pending(&self, before: Instant, longest: Duration) -> bool {
+        let is_recent = |time: Instant| time.elapsed() < longest;
         let Some(changed_at) = self.changed_at.filter(|time| *time <= before && !self.is_deleting) else {
             return false;
         };
         let is_queued = self.has_new_input() && (!self.is_running() || is_recent(changed_at));
-        is_queued || self.pending_since.is_some_and(is_recent)
+        // The end of a download asks for a retry.
+        let is_fetching = self.last.is_fetching && !self.is_running() && !self.is_retry_requested;
+        let longest = if is_fetching { longest.min(LONGEST_STALL) } else { longest };
+        !self.is_stalled && (is_queued || self.pending_since.is_some_and(|time| time.elapsed() < longest))
     }
 }

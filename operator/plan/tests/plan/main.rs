@@ -5,6 +5,7 @@
 mod health;
 mod model;
 mod patch;
+mod retention;
 mod selector;
 mod steps;
 mod teardown;

@@ -1,8 +1,7 @@
 //! What `plan` does with one object.
 
 use becket_plan::{
-    Action, Claim, Desired, Difference, DriftPolicy, Inventory, Live, Object, Observed, Spare, Stored, differences,
-    plan,
+    Action, Claim, Desired, Difference, DriftPolicy, Inventory, Live, Object, Observed, Stored, differences, plan,
 };
 use serde_json::{Value, json};
 
@@ -16,7 +15,6 @@ struct Scene {
     inventory: Inventory,
     drift: DriftPolicy,
     rollout: bool,
-    spare: Spare,
 }
 
 fn applied(id: &str, fields: &str) -> Scene {
@@ -39,15 +37,7 @@ impl Scene {
         inventory.want(std::slice::from_ref(&previous));
         inventory.record(&previous, &live, &differences(&previous.key, &previous.body, &live));
         let (wanted, observed) = (Some(previous.clone()), present(live));
-        Self {
-            previous,
-            wanted,
-            observed,
-            inventory,
-            drift: DriftPolicy::default(),
-            rollout: false,
-            spare: Spare::Nothing,
-        }
+        Self { previous, wanted, observed, inventory, drift: DriftPolicy::default(), rollout: false }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
@@ -74,10 +64,6 @@ impl Scene {
         Self { wanted: Some(wanted), rollout: true, ..self }
     }
 
-    fn dropped(self, spare: Spare) -> Self {
-        Self { wanted: None, spare, ..self }
-    }
-
     fn under(self, drift: &str) -> Self {
         Self { drift: DriftPolicy::new(serde_json::from_value(yaml(drift)).unwrap()).unwrap(), ..self }
     }
@@ -89,7 +75,7 @@ impl Scene {
     fn action(mut self) -> Option<Action> {
         let objects = self.wanted.as_slice();
         self.inventory.want(objects);
-        let desired = Desired { objects, drift: &self.drift, rollout: self.rollout, spare: self.spare };
+        let desired = Desired { objects, drift: &self.drift, rollout: self.rollout };
         let stored = Stored { inventory: &self.inventory, previous: std::slice::from_ref(&self.previous) };
         plan(&desired, &stored, &Live::from([(self.previous.key.clone(), self.observed)])).pop().map(|step| step.action)
     }
@@ -105,9 +91,6 @@ impl Scene {
             Some(Action::Report(drift)) => format!("report{}", fields(drift)),
             Some(Action::AwaitDeletion) => "await".to_owned(),
             Some(Action::Conflict(who)) => format!("conflict with {who}"),
-            Some(Action::Delete) => "delete".to_owned(),
-            Some(Action::Keep(_)) => "keep".to_owned(),
-            Some(Action::Forget) => "forget".to_owned(),
         };
         assert_eq!(said, expected);
     }
@@ -228,27 +211,8 @@ fn only_strict_mode_minds_what_was_added_by_hand() {
 fn what_is_anothers_or_on_its_way_out_is_not_written() {
     let taken = || config().with(|scene| scene.observed.claim = Claim::Other("rival".into()));
     taken().edited(EDIT).gives("conflict with rival");
-    taken().dropped(Spare::Nothing).gives("forget");
-    config().with(|scene| scene.observed.claim = Claim::Free).dropped(Spare::Nothing).gives("forget");
+    taken().deleted().gives("conflict with rival");
     config().edited(TERMINATING).gives("await");
-    config().edited(TERMINATING).dropped(Spare::Nothing).gives("forget");
-    config().deleted().dropped(Spare::Nothing).gives("forget");
-}
-
-#[test]
-fn what_is_no_longer_wanted_is_deleted_unless_it_is_spared() {
-    let levels = [Spare::Nothing, Spare::Storage, Spare::StorageAndSecrets, Spare::AllData];
-    for (id, spared_from) in
-        [("ConfigMap/x", 4), ("PersistentVolumeClaim/x", 1), ("Namespace/x", 1), ("Secret/x", 2), ("x.io/Thing/x", 3)]
-    {
-        for (level, spare) in levels.into_iter().enumerate() {
-            applied(id, "{}").dropped(spare).gives(if level >= spared_from { "keep" } else { "delete" });
-        }
-    }
-    let keep = "{helm.sh/resource-policy: keep}";
-    annotated(keep).edited("{metadata: {annotations: null}}").dropped(Spare::Nothing).gives("keep");
-    config().edited(&format!("{{metadata: {{annotations: {keep}}}}}")).dropped(Spare::Nothing).gives("keep");
-    config().with(|scene| scene.observed.in_use = true).dropped(Spare::Nothing).gives("keep");
 }
 
 #[test]

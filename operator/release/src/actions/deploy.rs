@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use becket_api::names::OWNER;
 use becket_api::{CrdPolicy, Reason};
-use becket_apply::{Observation, Step, compute, done};
+use becket_apply::{GraceTimer, Observation, Step, done};
 use becket_plan::Object;
 use becket_plan::json::{label, text};
 use becket_store::clock::timestamp;
@@ -12,12 +12,12 @@ use becket_store::status::{PENDING_INSTALL, PENDING_ROLLBACK, PENDING_UPGRADE};
 use becket_store::{EncodedRelease, Operation, OperationKind, Record, Rendering, Revision};
 use serde_json::Value;
 
-use super::preflight;
+use super::{generated, preflight};
 use crate::context::ReleaseContext;
 use crate::desired::NewInput;
 use crate::error::{Error, Result};
 use crate::lookup::render_for_cluster;
-use crate::render::{RenderInput, shipped_crds};
+use crate::render::RenderInput;
 use crate::storage::HelmStorage;
 use crate::{crds, objects};
 
@@ -25,6 +25,7 @@ use crate::{crds, objects};
 pub(crate) struct NewRevision {
     pub revision: Revision,
     pub objects: Vec<Object>,
+    observation: Observation,
     warnings: Vec<String>,
 }
 
@@ -44,11 +45,12 @@ pub(crate) fn pending_status(kind: OperationKind) -> (&'static str, &'static str
     }
 }
 
-/// Creates what is missing of `crds/`, so that the chart finds those kinds, and then renders it.
+/// Creates what is missing of `crds/`, so that the chart finds those kinds, and then renders and checks it.
 pub(crate) async fn render(
     cx: &ReleaseContext<'_>,
-    record: &Record,
+    record: &mut Record,
     storage: &mut HelmStorage,
+    grace: &mut GraceTimer,
     input: &NewInput,
     kind: OperationKind,
 ) -> Result<Step<NewRevision>> {
@@ -58,23 +60,24 @@ pub(crate) async fn render(
     }
     let (location, is_upgrade) = (&cx.spec.location, kind == OperationKind::Upgrade);
     let deployed = record.release.deployed_at(location);
-    let number =
-        storage.whole_history(cx, location).await?.next().max(deployed.map_or(1, |one| one.number.saturating_add(1)));
+    // With no record, the status still knows the last number. A lower one would make the new record seem outdated.
+    let reported = Some(cx.spec.reported_revision).filter(|_| record.release.latest().is_none());
+    let last = deployed.map(|deployed| deployed.number).or(reported).unwrap_or_default();
+    let number = storage.whole_history(cx, location).await?.next().max(last.saturating_add(1));
 
-    let (loaded, values) = (input.chart.clone(), input.values.all.clone());
-    let mut shipped = compute(move || shipped_crds(&loaded.chart, &values)).await??;
+    let mut shipped = input.chart.shipped_crds(cx, &input.values.all).await?;
     match cx.spec.options.crds {
         Some(CrdPolicy::Skip) => shipped.files.clear(),
         _ => drop(done!(crds::create_missing(cx, &record.inventory, shipped.objects).await?)),
     }
-    let output =
-        render_for_cluster(cx, &input.chart, RenderInput::new(cx.spec, &input.values.all, number, is_upgrade)).await?;
-    let (loaded, values) = (input.chart.clone(), input.values.all.clone());
-    let chart = compute(move || loaded.stored(&values)).await?.map_err(Error::Render)?;
+    let render =
+        || render_for_cluster(cx, &input.chart, RenderInput::new(cx.spec, &input.values.all, number, is_upgrade));
+    let output = render().await?;
+    let chart = input.chart.stored(cx, &input.values.all).await?;
 
     let found_since = input.found.as_ref().map(|found| text(&found.get::<Value>("info"), "/first_deployed").to_owned());
     let since = deployed.map(|deployed| deployed.first_deployed.clone()).or(found_since);
-    let revision = Revision {
+    let mut revision = Revision {
         location: location.clone(),
         number,
         input: input.digests.clone(),
@@ -92,8 +95,18 @@ pub(crate) async fn render(
         hook_runs: Vec::new(),
     };
     storage.set_chart(&input.digests.content, chart);
-    let objects = objects::of_revision(cx, &record.inventory, &revision).await?;
-    Ok(Step::Done(NewRevision { revision, objects, warnings: output.warnings }))
+    let cx = &cx.for_revision(&revision);
+    let mut objects = objects::of_revision(cx, &record.inventory, &revision).await?;
+    preflight::check_objects(cx, &objects, &revision, kind).await?;
+    preflight::check_rights(cx, &record.inventory, &objects).await?;
+    let observation = done!(preflight::observe(cx, record, grace, &objects).await?);
+    let existing = generated::existing(cx, record, input, &revision.rendering, &observation).await?;
+    if !existing.is_empty() {
+        let (first, second) = (Arc::unwrap_or_clone(revision.rendering), render().await?.rendering);
+        revision.rendering = Arc::new(generated::keep(first, second, existing, location.id.namespace.clone()).await?);
+        objects = objects::of_revision(cx, &record.inventory, &revision).await?;
+    }
+    Ok(Step::Done(NewRevision { revision, objects, observation, warnings: output.warnings }))
 }
 
 /// Checks the revision, and makes it the record's operation in the place of any that is unfinished.
@@ -103,16 +116,15 @@ pub(crate) async fn start(
     storage: &mut HelmStorage,
     input: &NewInput,
     kind: OperationKind,
-    NewRevision { revision, objects, warnings }: NewRevision,
+    NewRevision { revision, objects, observation, warnings }: NewRevision,
 ) -> Result<Prepared> {
     let cx = &cx.for_revision(&revision);
-    preflight::check_objects(cx, &objects, &revision, kind).await?;
     let (status, description) = pending_status(kind);
     let pending = storage.encode(cx, &record.release, &revision, status, description).await?;
     if !pending.fits() {
         return Err(Error::TooLarge { kibibytes: pending.kibibytes(), kind: revision.location.kind().name });
     }
-    let observation = preflight::check_live(cx, record, &objects).await?;
+    preflight::check_live(record, &objects, &observation)?;
 
     let mut last_applied = objects::left_by_operation(cx, record).await?;
     if let Some(found) = &input.found {
@@ -124,8 +136,13 @@ pub(crate) async fn start(
     let mut owners = observation.live.values().filter_map(|one| label(one.object.as_ref()?, OWNER));
     let inherits = !release.former_locations.is_empty() || owners.any(|id| id != cx.identity.id);
     release.rolled_back = None;
-    release.operation =
-        Some(Operation { last_applied: Arc::new(last_applied), inherits, ..Operation::new(kind, revision) });
+    let prunes_data = cx.spec.options.prune_data == Some(true);
+    release.operation = Some(Operation {
+        last_applied: Arc::new(last_applied),
+        inherits,
+        prunes_data,
+        ..Operation::new(kind, revision)
+    });
     record.cancel_deletes();
     warnings.iter().for_each(|warning| cx.masked_event(Reason::RenderWarning, warning));
     Ok(Prepared { objects, observation, pending })

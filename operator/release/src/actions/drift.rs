@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use becket_apply::{Applied, ApplySet, NotReady, apply, done, prune_and_report};
+use becket_apply::{Applied, ApplySet, NotReady, apply, done};
 use becket_cluster::gate::Cause;
 use becket_plan::{Object, ObjectKey};
 use becket_store::{HookPhase, OperationKind, Phase, Record, StoredRecord};
 
+use super::prune::prune;
 use crate::context::ReleaseContext;
 use crate::error::Result;
 use crate::memory::ReleaseMemory;
@@ -84,10 +85,7 @@ pub(crate) async fn correct_drift(
     if !unapplied.is_empty() {
         return Ok(Finish::Done(unapplied));
     }
-    if record.inventory.unwanted().next().is_some() {
-        let permit = done!(memory.grace.wait_for_pending_owners(cx, None).await);
-        done!(prune_and_report(cx, record, permit, Cause::Restore, |_| true).await?);
-    }
+    done!(prune(cx, record, &mut memory.grace, Cause::Restore, |_| true).await?);
     Ok(Finish::Done(applied.ill_health().into_iter().collect()))
 }
 

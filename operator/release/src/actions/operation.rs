@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_apply::redact::printable;
-use becket_apply::{
-    Applied, ApplySet, GraceTimer, NotReady, Observation, Retry, Step, apply, done, prune_and_report, record,
-};
+use becket_apply::{Applied, ApplySet, NotReady, Observation, Retry, Step, apply, done, record};
 use becket_cluster::gate::Cause;
 use becket_plan::{Health, Object, ObjectKey, kinds};
 use becket_store::clock::now;
@@ -18,6 +16,7 @@ use becket_store::{
 use super::deploy::{Prepared, pending_status};
 use super::drift::{Finish, ObjectsToCheck, Rejected};
 use super::fail::{LONGEST_DESCRIPTION, mark_failed};
+use super::prune::prune;
 use crate::context::ReleaseContext;
 use crate::error::{Error, Result};
 use crate::memory::ReleaseMemory;
@@ -102,7 +101,7 @@ async fn run_phases(
         objects::want(&mut record.inventory, objects, &revision);
         record::save(cx, record).await?;
     }
-    let mut remarks = Vec::new();
+    let (mut remarks, cause) = (Vec::new(), prune_cause(cx, &record.release));
     // A running hook may be changing the objects on purpose, so they are left alone until it ends.
     let current = operation(record)?.clone();
     if !current.has_hook_in(HookPhase::Running) {
@@ -123,7 +122,10 @@ async fn run_phases(
         remarks.extend(applied.drift());
         if current.phase == Phase::Applying {
             let holds_data = |key: &ObjectKey| kinds::holds_data(key) || key.is("apps", "StatefulSet");
-            done!(prune(cx, record, &mut memory.grace, |key| !(cx.policy().may_roll_back() && holds_data(key))).await?);
+            done!(
+                prune(cx, record, &mut memory.grace, cause, |key| !(cx.policy().may_roll_back() && holds_data(key)))
+                    .await?
+            );
             // An operation that goes back has nowhere further to go, so ill health does not fail it.
             if matches!(kind, OperationKind::Rollback | OperationKind::Restore) {
                 remarks.extend(applied.ill_health());
@@ -140,7 +142,7 @@ async fn run_phases(
     if cx.spec.options.test == Some(true) && has_new_content(&record.release) {
         done!(hooks::run(cx, record, &mut memory.hook, "test").await?);
     }
-    match prune(cx, record, &mut memory.grace, |_| true).await {
+    match prune(cx, record, &mut memory.grace, cause, |_| true).await {
         // Some data may be gone by now. A rollback would bring it back empty, so this must not fail the upgrade.
         Err(error) if error.reason().is_failure() && cx.policy().may_roll_back() => remarks.push(error.not_ready()),
         pruned => done!(pruned?),
@@ -153,22 +155,16 @@ fn has_new_content(release: &ReleaseRecord) -> bool {
     release.deployed.as_ref().map(|one| &one.input.content) != release.latest().map(|one| &one.input.content)
 }
 
-async fn prune(
-    cx: &ReleaseContext<'_>,
-    record: &mut StoredRecord,
-    grace: &mut GraceTimer,
-    select: impl Fn(&ObjectKey) -> bool,
-) -> Result<Step> {
-    if !record.inventory.unwanted().any(&select) {
-        return Ok(Step::DONE);
-    }
-    let cause = match (has_new_content(&record.release), record.release.former_locations.is_empty()) {
+fn prune_cause(cx: &ReleaseContext<'_>, release: &ReleaseRecord) -> Cause {
+    // The spec may have changed since the operation began, and not have been checked against its file.
+    let prunes_data =
+        cx.spec.options.prune_data == Some(true) && release.operation.as_ref().is_some_and(|one| one.prunes_data);
+    match (has_new_content(release), release.former_locations.is_empty()) {
         (false, _) => Cause::Restore,
         (true, false) => Cause::Rename,
+        (true, true) if prunes_data => Cause::UpgradePruningData,
         (true, true) => Cause::Upgrade,
-    };
-    let permit = done!(grace.wait_for_pending_owners(cx, None).await);
-    Ok(prune_and_report(cx, record, permit, cause, select).await?)
+    }
 }
 
 /// A change to an object's status triggers the next reconcile, so the retry only marks the timeout.

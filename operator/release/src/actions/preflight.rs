@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use becket_apply::manifest::{check_annotations, defines};
 use becket_apply::record::wait_for;
-use becket_apply::{Context, Observation, observe_wanted};
+use becket_apply::{Context, GraceTimer, Observation, Pending, Role, Step, in_parallel, observe_wanted};
 use becket_plan::json::is_terminating;
-use becket_plan::{Claim, Object, Observed, kinds};
+use becket_plan::{Claim, Inventory, Object, Observed, kinds};
 use becket_store::{OperationKind, Record, Revision};
 
 use crate::crds::refuse_stranding;
@@ -41,23 +41,57 @@ pub(super) async fn check_objects(
     Ok(())
 }
 
+/// The HelmChart's ServiceAccount must be allowed to write each object that is new to the release. Otherwise a tenant
+/// could hold another's object in place, just by naming it.
+pub(super) async fn check_rights(cx: &Context<'_>, inventory: &Inventory, objects: &[Object]) -> Result<()> {
+    let Some(account) = cx.client.account() else { return Ok(()) };
+    let discovery = cx.discovery.last();
+    let new = objects.iter().filter(|object| inventory.get(&object.key).is_none_or(|entry| entry.uid.is_none()));
+    // A kind that is not served yet comes from a CRD of the release, which is checked in its turn.
+    let served: Vec<_> =
+        new.filter_map(|Object { key, .. }| Some((key, discovery.preferred(&key.group, &key.kind)?))).collect();
+    let answers = in_parallel(served.iter().map(|(key, kind)| cx.client.may("patch", kind, key)).collect()).await;
+    for ((key, _), is_allowed) in served.into_iter().zip(answers) {
+        if !is_allowed? {
+            return Err(Error::Forbidden { key: Box::new(key.clone()), account: Box::new(account.clone()) });
+        }
+    }
+    Ok(())
+}
+
+/// Reads the live objects. A release that has none yet first lets the owners that precede it say what they want, so that
+/// the winner of a conflict does not depend on timing.
+pub(super) async fn observe(
+    cx: &Context<'_>,
+    record: &mut Record,
+    grace: &mut GraceTimer,
+    objects: &[Object],
+) -> Result<Step<Observation>> {
+    if record.inventory.iter().all(|(_, entry)| entry.uid.is_none()) {
+        objects.iter().for_each(|object| cx.tracker.track(Role::Object, &object.key));
+        if let Step::Waiting(waiting) = grace.wait_for_pending_owners(cx, Pending::Preceding).await {
+            wait_for(record, objects);
+            return Ok(waiting.into());
+        }
+    }
+    Ok(Step::Done(observe_wanted(cx, &record.inventory, &objects.iter().collect::<Vec<_>>()).await?.complete()?))
+}
+
 /// No object may be another owner's. If one is, the record notes that this owner waits for it.
-pub(super) async fn check_live(cx: &Context<'_>, record: &mut Record, objects: &[Object]) -> Result<Observation> {
-    let observation = observe_wanted(cx, &record.inventory, &objects.iter().collect::<Vec<_>>()).await?.complete()?;
+pub(super) fn check_live(record: &mut Record, objects: &[Object], observation: &Observation) -> Result<()> {
     let mut conflicts = Vec::new();
     for object in objects {
-        let Some(Observed { object: Some(live), claim, .. }) = observation.live.get(&object.key) else { continue };
-        match claim {
-            Claim::Other(owner) if !is_terminating(live) => {
+        let Some(Observed { object: live, claim, .. }) = observation.live.get(&object.key) else { continue };
+        match (claim, live) {
+            (Claim::Other(owner), _) if !live.as_ref().is_some_and(is_terminating) => {
                 conflicts.push(becket_apply::Error::conflict(&object.key, owner))
             }
-            _ if kinds::is_crd(&object.key) => refuse_stranding(object, live)?,
+            (_, Some(live)) if kinds::is_crd(&object.key) => refuse_stranding(object, live)?,
             _ => {}
         }
     }
     if !conflicts.is_empty() {
         wait_for(record, objects);
     }
-    becket_apply::Error::all(conflicts)?;
-    Ok(observation)
+    Ok(becket_apply::Error::all(conflicts)?)
 }

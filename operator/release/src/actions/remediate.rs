@@ -30,9 +30,13 @@ pub(crate) async fn reinstall(cx: &ReleaseContext<'_>, record: &mut Record, reje
         (Some(operation), _) => (operation.revision.number, operation.last_applied.clone()),
         (None, deployed) => (deployed.as_ref().map_or(1, |one| one.number.saturating_add(1)), Default::default()),
     };
+    let prunes_data = release.operation.as_ref().is_some_and(|operation| operation.prunes_data);
     let revision = release.latest().map(|latest| latest.again(number, "Reinstalled after an invalid patch".into()));
-    release.operation =
-        revision.map(|revision| Operation { last_applied, ..Operation::new(OperationKind::Reinstall, revision) });
+    release.operation = revision.map(|revision| Operation {
+        last_applied,
+        prunes_data,
+        ..Operation::new(OperationKind::Reinstall, revision)
+    });
 }
 
 /// Deletes the release's objects and creates them again. The dry runs are repeated, as the hooks may have taken long.

@@ -8,13 +8,13 @@ use becket_api::{DeletionPolicy, Reason};
 use becket_apply::ownership::{OtherOwner, next_owner, waiting_owners};
 use becket_apply::redact::some_of;
 use becket_apply::{
-    Context, GraceTimer, NotReady, Outcome, Retry, Step, done, forget_gone, observe_unwanted, prune, record,
+    Context, GraceTimer, NotReady, Outcome, Pending, Retry, Step, done, forget_gone, observe_unwanted, prune, record,
     wait_until_gone,
 };
 use becket_cluster::gate::Cause;
 use becket_cluster::{AdminClient, Kind, MetadataExt};
 use becket_plan::json::label;
-use becket_plan::{Claim, Observed, OwnerKind};
+use becket_plan::{Claim, Observed};
 use becket_store::clock::now;
 use becket_store::status::UNINSTALLING;
 use becket_store::{ConfigPolicy, OwnerWants, Record, StorageLocation, StoredRecord};
@@ -25,6 +25,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use crate::context::{ReleaseContext, Shared};
 use crate::desired::refuse_cycle;
 use crate::error::Result;
+use crate::footprint::reserve_for_record;
 use crate::helm_lock::other_owner;
 use crate::hooks::watch::HookWatch;
 use crate::management::{remove_finalizers, remove_k3s_job};
@@ -69,7 +70,8 @@ pub(crate) async fn finalize(
         record::untrack_objects(cx);
         return Ok(Outcome::Gone);
     }
-    let mut record = StoredRecord::open(cx.admin, cx.owner).await?;
+    let mut record = record::open(cx).await?;
+    reserve_for_record(cx, &record.release)?;
     if !done!(will_come_back(cx, &mut memory.grace, metadata).await?) {
         if was_k3s {
             done!(remove_k3s_job(cx.admin, cx.owner, spec.map_or(Duration::ZERO, |spec| spec.timeout)).await?);
@@ -124,9 +126,11 @@ async fn will_come_back(cx: &Context<'_>, grace: &mut GraceTimer, metadata: &Obj
     if !exists(cx.admin, Kind::of::<CustomResourceDefinition>(), &format!("helmcharts.{HELM_GROUP}")).await? {
         return Ok(Step::Done(true));
     }
-    done!(grace.wait_for_pending_owners(cx, Some(OwnerKind::Addon)).await);
+    done!(grace.wait_for_pending_owners(cx, Pending::Addons).await);
     let key = cx.owner.key();
-    if OtherOwner::read(cx.admin, metadata.label(OWNER).unwrap_or_default()).await?.wanting(&key).is_some() {
+    if cx.directory.may_hold(&key, metadata.label(OWNER)).await?
+        || OtherOwner::read(cx.admin, metadata.label(OWNER).unwrap_or_default()).await?.wanting(&key).is_some()
+    {
         return Ok(Step::Done(true));
     }
     let waiting = waiting_owners(cx, |wants| wants.inventory.wants(&key)).await?;
@@ -181,6 +185,12 @@ async fn uninstall(
     let cx = &record.release.latest().map(|latest| cx.for_revision(latest)).unwrap_or(cx);
     let location = record.release.latest().map_or(&cx.spec.location, |latest| &latest.location).clone();
     done!(wait_for_next_owners(cx, record, memory, &location).await?);
+    // Its objects are not known yet, so it cannot have asked for them.
+    if let Some(next) = cx.others.unrendered(cx.spec.source()) {
+        let message =
+            format!("{next} has the same chart and may be to take the objects over, but cannot be rendered yet");
+        return if deletion.is_overdue { orphaned(&message) } else { Ok(waiting(message)) };
+    }
     let result = match Box::pin(remove_release(cx, record, memory, &location, &deletion)).await {
         // Neither a right that is missing nor a server's lasting refusal may hold the deletion for ever.
         Err(error) if error.reason().is_failure() && (cx.client.account().is_some() || deletion.is_overdue) => {
@@ -224,7 +234,7 @@ async fn wait_for_next_owners(
     {
         return Ok(waiting(format!("waiting for {dependent}, which depends on it, to be uninstalled")));
     }
-    done!(memory.grace.wait_for_pending_owners(cx, None).await);
+    done!(memory.grace.wait_for_pending_owners(cx, Pending::All).await);
     Ok(Step::DONE)
 }
 
@@ -342,7 +352,7 @@ async fn delete_objects(
     memory: &mut ReleaseMemory,
     cause: Cause,
 ) -> Result<Step> {
-    let permit = done!(memory.grace.wait_for_pending_owners(cx, None).await);
+    let permit = done!(memory.grace.wait_for_pending_owners(cx, Pending::All).await);
     let mut pruned = prune(cx, record, permit, cause, |_| true).await?;
     // A Namespace may hold this very HelmChart, and then cannot go before it does.
     pruned.deleted.retain(|deleted| !deleted.key.is("", "Namespace"));

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use becket_api::{HelmChart, HelmChartConfig, Reason};
-use becket_apply::{GraceTimer, NotReady, Retry, Step, done};
+use becket_apply::{GraceTimer, NotReady, Pending, Retry, Step, done};
 use becket_cluster::{AdminClient, MetadataExt};
-use becket_plan::{Owner, OwnerKind};
+use becket_plan::Owner;
 use tokio::time::Instant;
 
 use crate::context::ReleaseContext;
@@ -32,7 +32,7 @@ pub(super) async fn wait_for_dependencies(
         return Ok(NotReady::new(Reason::Progressing, message, Retry::After(left)).into());
     }
     // A file that has just changed may be about to change a dependency.
-    done!(grace.wait_for_pending_owners(cx, Some(OwnerKind::Addon)).await);
+    done!(grace.wait_for_pending_owners(cx, Pending::Addons).await);
     for dependency in dependencies {
         let is_behind =
             |chart: &HelmChart| cx.others.is_behind(&dependency, chart.metadata.generation.unwrap_or_default());

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use becket_apply::Context;
-use becket_source::Archive;
+use becket_apply::{Context, block_in_place_if_large};
+use becket_memory::Refusal;
+use becket_source::Reserved;
 use tokio::sync::oneshot::{self, Receiver};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
@@ -11,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 /// How long a reconcile waits before it leaves the download to the background.
 const BRIEF_WAIT: Duration = Duration::from_millis(500);
 
-type Fetched = Result<Archive, becket_source::Error>;
+type Fetched = Result<Result<Reserved, becket_source::Error>, Refusal>;
 
 /// A HelmChart's download that has outlasted a reconcile, if it has one.
 #[derive(Default)]
@@ -32,27 +33,28 @@ impl Download {
         cx: &Context<'_>,
         key: String,
         fetch: impl Future<Output = Fetched> + Send + 'static,
-    ) -> Option<Fetched> {
+    ) -> becket_apply::Result<Option<Fetched>> {
         if let Some(mut task) = self.0.take().filter(|task| task.key == key && !task.result.is_terminated()) {
             let result = task.result.try_recv().ok();
             self.0 = result.is_none().then_some(task);
-            return result;
+            return Ok(result);
         }
         let mut fetch = Box::pin(fetch);
         // `becket diff` has no later reconcile to leave it to.
         if cx.admin.is_dry_run() {
-            return Some(fetch.await);
+            return Ok(Some(fetch.await));
         }
-        if let Ok(result) = timeout(BRIEF_WAIT, &mut fetch).await {
-            return Some(result);
+        if let Ok(result) = cx.limits.wait_for(timeout(BRIEF_WAIT, &mut fetch)).await? {
+            return Ok(Some(result));
         }
         let ((sender, result), wake) = (oneshot::channel(), cx.tracker.waker());
+        let account = cx.limits.memory().account().clone();
         let handle = tokio::spawn(async move {
-            let _ = sender.send(fetch.await);
+            let _ = sender.send(block_in_place_if_large(&account, fetch).await);
             wake();
         });
         self.0 = Some(Box::new(Task { key, result, _handle: AbortOnDropHandle::new(handle) }));
-        None
+        Ok(None)
     }
 
     pub fn is_started(&self) -> bool {

@@ -8,11 +8,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use becket_api::names::OWNER;
 use becket_api::{HelmChart, LocalReference};
-use becket_apply::{Context, compute, inputs};
+use becket_apply::{Context, compute_metered, inputs};
 use becket_chart::Chart;
 use becket_cluster::{Kind, MetadataExt, TypedResource};
 use becket_plan::{ObjectKey, kinds};
-use becket_source::{Archive, Request};
+use becket_source::{Archive, Request, Reserved, within_budget};
 use becket_store::{digest, read_record};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
@@ -53,45 +53,70 @@ pub(super) async fn load_chart(
 ) -> Result<Option<Arc<LoadedChart>>> {
     if is_local(cx.spec) {
         let path = local_path(cx).await?;
-        let chart = compute(move || Chart::from_path(&path)).await?.map_err(Error::UnreadableDirectory)?;
+        let (chart, memory) = compute_metered(cx.limits, move || Chart::from_path(&path).inspect(hash)).await?;
+        let chart = chart.map_err(Error::UnreadableDirectory)?;
         refuse_encrypted_chart(&chart).map_err(|cause| Error::Values {
             message: format!("chart {}: {cause}", cx.spec.chart.chart),
             is_watched: false,
         })?;
-        return Ok(Some(LoadedChart::new(chart, String::new())));
+        return Ok(Some(LoadedChart::new(chart, String::new(), memory)));
     }
     let is_inline = !cx.spec.chart.chart_content.is_empty();
-    let archive = match is_inline {
-        true => Some(
-            becket_source::from_content(&cx.spec.chart.chart_content)
-                .map_err(|error| Error::InvalidSpec(error.to_string()))?,
-        ),
-        false => fetch(cx, download, request).await?,
+    let (archive, _archive_memory) = if is_inline {
+        let archive = becket_source::from_content(&cx.spec.chart.chart_content);
+        (archive.map_err(|error| Error::InvalidSpec(error.to_string()))?, None)
+    } else {
+        let Some(Reserved { archive, reservation }) = fetch(cx, download, request).await? else { return Ok(None) };
+        (archive, Some(reservation))
     };
-    let Some(Archive { bytes, digest }) = archive else { return Ok(None) };
-    if let Some(loaded) = cx.shared.charts.get(&digest) {
-        return Ok(Some(loaded));
+    open(cx, archive, is_inline).await.map(Some)
+}
+
+/// The chart with this archive's digest, if the cache still has it.
+pub(super) async fn load_cached(cx: &ReleaseContext<'_>, digest: &str) -> Result<Option<Arc<LoadedChart>>> {
+    let read = async { cx.shared.fetcher.cached(digest).await.ok_or(()) };
+    match within_budget(cx.limits.memory().account().clone(), read).await {
+        Ok(Ok(Reserved { archive, reservation: _held })) => open(cx, archive, false).await.map(Some),
+        Ok(Err(())) => Ok(None),
+        Err(refusal) => Err(cx.limits.refused(refusal).into()),
     }
-    let loaded = match compute(move || Chart::from_archive(&bytes)).await? {
-        Ok(chart) => LoadedChart::new(chart, digest),
+}
+
+async fn open(
+    cx: &ReleaseContext<'_>,
+    Archive { bytes, digest }: Archive,
+    is_inline: bool,
+) -> Result<Arc<LoadedChart>> {
+    if let Some(loaded) = cx.shared.charts.get(&digest) {
+        return Ok(loaded);
+    }
+    let (chart, memory) = compute_metered(cx.limits, move || Chart::from_archive(&bytes).inspect(hash)).await?;
+    let loaded = match chart {
+        Ok(chart) => LoadedChart::new(chart, digest, memory),
         Err(error) if is_inline => return Err(Error::InvalidSpec(format!("chartContent: {error}"))),
         Err(error) => return Err(Error::UnreadableArchive(error)),
     };
     cx.shared.charts.share(&loaded);
-    Ok(Some(loaded))
+    Ok(loaded)
 }
 
-async fn fetch(cx: &ReleaseContext<'_>, download: &mut Download, wanted: ChartRequest) -> Result<Option<Archive>> {
+/// A chart remembers its digest, and hashing a large one later would hold up the runtime.
+fn hash(chart: &Chart) {
+    chart.digest();
+}
+
+async fn fetch(cx: &ReleaseContext<'_>, download: &mut Download, wanted: ChartRequest) -> Result<Option<Reserved>> {
     let key = digest(&[&cx.spec.digest, &cx.spec.sync, &wanted.version]);
     let (fetcher, request) = (cx.shared.fetcher.clone(), Request { version: wanted.version, ..request(cx).await? });
     let max_age = wanted.max_age.unwrap_or(SHARED_FOR.min(cx.shared.settings.refresh / 2));
-    match download.poll(cx, key, async move { fetcher.fetch(&request, max_age).await }).await.transpose() {
-        Err(error) => match wanted.fallback.filter(|_| !error.is_permanent()) {
-            Some(digest) => cx.shared.fetcher.cached(&digest).await.map(Some).ok_or(error.into()),
-            None => Err(error.into()),
-        },
-        Ok(archive) => Ok(archive),
-    }
+    let fetch = async move {
+        match (fetcher.fetch(&request, max_age).await, wanted.fallback) {
+            (Err(error), Some(digest)) if !error.is_permanent() => fetcher.cached(&digest).await.ok_or(error),
+            (fetched, _) => fetched,
+        }
+    };
+    let fetched = download.poll(cx, key, within_budget(cx.limits.memory().account().clone(), fetch)).await?;
+    Ok(fetched.transpose().map_err(|refusal| cx.limits.refused(refusal))?.transpose()?)
 }
 
 fn request_without_credentials(cx: &ReleaseContext<'_>) -> Request {
@@ -157,11 +182,7 @@ async fn referenced<K: TypedResource>(
 /// The keys of a Secret or a ConfigMap in the HelmChart's namespace, or `None` if it does not exist.
 pub(super) async fn read_data(cx: &Context<'_>, key: &ObjectKey, is_watched: bool) -> Result<Option<Data>> {
     async fn read<K: TypedResource>(cx: &Context<'_>, key: &ObjectKey, is_watched: bool) -> Result<Option<K>> {
-        Ok(if is_watched {
-            inputs::read(cx, &key.name).await?
-        } else {
-            cx.admin.read(&key.namespace, &key.name).await?
-        })
+        Ok(if is_watched { inputs::read(cx, &key.name).await? } else { inputs::read_unwatched(cx, &key.name).await? })
     }
     let (binary, text) = match kinds::is_secret(key) {
         true => read::<Secret>(cx, key, is_watched).await?.map(|secret| (secret.data, None)).unzip(),

@@ -29,7 +29,7 @@ const KINDS: [OperationKind; 5] = [
 
 fn every_state() -> Vec<State> {
     let mut states = vec![State::Unmanaged, State::Deleting, State::Suspended, State::InvalidSpec, State::Conflict];
-    states.extend([State::Locked, State::Deployed, State::Absent]);
+    states.extend([State::Locked, State::RecordOutdated, State::Deployed, State::Absent]);
     states
         .extend([Divergence::ChangedByHelm, Divergence::Uninstalled, Divergence::RevisionDamaged].map(State::Diverged));
     states.extend(
@@ -53,6 +53,7 @@ fn under_each_policy(state: State, desired: DesiredState, limits: Policy, trigge
 fn expected(state: State) -> [Action; 5] {
     match state {
         State::Unmanaged => [HandBack; 5],
+        State::RecordOutdated => [ForgetRecord; 5],
         State::Deleting => [Uninstall; 5],
         State::Suspended | State::InvalidSpec | State::Conflict | State::Locked | State::Absent => [Wait; 5],
         State::Disowned { is_uninstalled: false } => [Reclaim; 5],

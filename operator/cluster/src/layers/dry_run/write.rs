@@ -161,7 +161,7 @@ pub(super) fn escape(segment: &str) -> String {
 }
 
 pub(super) fn not_found(address: &Address) -> Error {
-    rejected(404, format!("{} {:?} not found", address.plural, address.name))
+    Error::Rejected(Box::new(Rejection::missing_object(&address.plural, &address.name)))
 }
 
 fn rejected(code: u16, message: String) -> Error {

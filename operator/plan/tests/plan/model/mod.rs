@@ -6,7 +6,7 @@ mod operator;
 mod server;
 
 use becket_plan::json::label;
-use becket_plan::{Action, Identity, Object, Owner, ReleaseId, Scope, Spare};
+use becket_plan::{Action, Cause as Gate, Identity, Object, Owner, ReleaseId, Scope};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
@@ -61,7 +61,7 @@ enum Meddling {
 struct History {
     is_release: bool,
     scope: Scope,
-    spare: Spare,
+    cause: Gate,
     happenings: Vec<Happening>,
 }
 
@@ -76,9 +76,10 @@ fn histories() -> impl Strategy<Value = History> {
         3 => (0..OBJECTS.len(), prop::sample::select(kinds)).prop_map(|(index, what)| Happening::Meddling(index, what)),
     ];
     let scopes = prop::sample::select(vec![Scope::Release, Scope::Rejected]);
-    let spares = prop::sample::select(vec![Spare::Nothing, Spare::Storage, Spare::StorageAndSecrets, Spare::AllData]);
-    (any::<bool>(), scopes, spares, prop::collection::vec(happening, 1..40))
-        .prop_map(|(is_release, scope, spare, happenings)| History { is_release, scope, spare, happenings })
+    let causes =
+        prop::sample::select(vec![Gate::Uninstall, Gate::Upgrade, Gate::FilePrune, Gate::Rename, Gate::Restore]);
+    (any::<bool>(), scopes, causes, prop::collection::vec(happening, 1..40))
+        .prop_map(|(is_release, scope, cause, happenings)| History { is_release, scope, cause, happenings })
 }
 
 fn manifest(specs: &[Option<Spec>], identity: &Identity) -> Vec<Object> {
@@ -105,7 +106,7 @@ fn is_marked_keep(live: &Value) -> bool {
 fn play(history: &History) -> Server {
     let release = history.is_release.then(|| ReleaseId { namespace: "ns".into(), name: "app".into() });
     let identity = Identity::new(&Owner::chart("ns", "app"), release);
-    let mut operator = Operator::new(identity.clone(), history.scope, history.spare);
+    let mut operator = Operator::new(identity.clone(), history.scope, history.cause);
     let (mut server, mut objects) = (Server::default(), Vec::new());
     for happening in &history.happenings {
         match happening {
@@ -122,8 +123,8 @@ fn play(history: &History) -> Server {
     let before = server.clone();
     let standing = operator.pass(&objects, &mut server, usize::MAX).unwrap();
     assert!(server == before, "a pass after convergence wrote: {standing:#?}");
-    check_convergence(&objects, &server, &standing, &identity, history.spare);
-    check_deletions(&server, history.spare);
+    check_convergence(&objects, &server, &standing, &identity, history.cause);
+    check_deletions(&server, history.cause);
     server
 }
 
@@ -132,7 +133,7 @@ fn check_convergence(
     server: &Server,
     standing: &[becket_plan::Step],
     identity: &Identity,
-    spare: Spare,
+    cause: Gate,
 ) {
     let is_stuck = |object: &Object| {
         server.objects.get(&object.key).is_some_and(|held| held.live["spec"]["fixed"] != object.body["spec"]["fixed"])
@@ -159,7 +160,7 @@ fn check_convergence(
         }
     }
     for (key, held) in server.objects.iter().filter(|(key, _)| objects.iter().all(|object| object.key != **key)) {
-        let may_stay = held.was_ever_kept || (spare != Spare::Nothing && holds_data(&held.live)) || is_refused;
+        let may_stay = held.was_ever_kept || (!cause.is_order() && holds_data(&held.live)) || is_refused;
         assert!(
             may_stay || label(&held.live, server::OWNER) != Some(&identity.id) || !held.is_ours,
             "{key} was left behind"
@@ -167,14 +168,12 @@ fn check_convergence(
     }
 }
 
-fn check_deletions(server: &Server, spare: Spare) {
+fn check_deletions(server: &Server, why: Gate) {
     for (held, cause) in &server.deleted {
         assert!(held.is_ours, "deleted what it does not own: {held:?}");
         assert!(!is_marked_keep(&held.live), "deleted what is marked to keep: {held:?}");
         let may_lose_data = match cause {
-            Cause::Prune => {
-                spare == Spare::Nothing || (spare != Spare::AllData && held.live["kind"] != "PersistentVolumeClaim")
-            }
+            Cause::Prune => why.is_order() || (why != Gate::Restore && held.live["kind"] != "PersistentVolumeClaim"),
             // Nothing else can change a Secret's type, and the manifest brings its values back.
             Cause::Repair { rejected } => *rejected && held.live["kind"] == "Secret",
         };

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use becket_plan::json::label;
 use becket_plan::{
-    Action, Claim, Desired, DriftPolicy, Identity, Inventory, Live, Object, ObjectKey, Observed, Scope, Situation,
-    Spare, Step, Stored, differences, plan, teardown,
+    Action, Candidate, Claim, Deletion, Desired, DriftPolicy, Identity, Inventory, Live, Object, ObjectKey, Observed,
+    Scope, Situation, Step, Stored, Surroundings, Verdict, differences, judge, plan, teardown,
 };
 
 use super::server::{Cause, OWNER, Server};
@@ -14,17 +14,17 @@ use crate::yaml;
 pub struct Operator {
     identity: Identity,
     scope: Scope,
-    spare: Spare,
+    cause: becket_plan::Cause,
     drift: DriftPolicy,
     record: String,
     previous: Vec<Object>,
 }
 
 impl Operator {
-    pub fn new(identity: Identity, scope: Scope, spare: Spare) -> Self {
+    pub fn new(identity: Identity, scope: Scope, cause: becket_plan::Cause) -> Self {
         let drift =
             DriftPolicy::new(serde_json::from_value(yaml("{ignore: [{paths: [/spec/ignored]}]}")).unwrap()).unwrap();
-        Self { identity, scope, spare, drift, record: "[]".to_owned(), previous: Vec::new() }
+        Self { identity, scope, cause, drift, record: "[]".to_owned(), previous: Vec::new() }
     }
 
     /// The steps that were planned, or `None` after the crash that follows the last of `writes`.
@@ -36,7 +36,7 @@ impl Operator {
         self.record = serde_json::to_string(&inventory).unwrap();
         objects.iter().filter(|object| object.is_kept()).for_each(|object| server.asked_to_keep(&object.key));
 
-        let desired = Desired { objects, drift: &self.drift, rollout: objects != self.previous, spare: self.spare };
+        let desired = Desired { objects, drift: &self.drift, rollout: objects != self.previous };
         let steps = plan(
             &desired,
             &Stored { inventory: &inventory, previous: &self.previous },
@@ -50,19 +50,27 @@ impl Operator {
                 Action::Create { .. } => &object.unwrap().body,
                 Action::Update(write) => &write.body,
                 Action::Conflict(_) => continue,
-                Action::Delete | Action::Keep(_) | Action::Forget => {
-                    if *action == Action::Delete {
-                        server.delete(key, Cause::Prune);
-                    }
-                    inventory.forget(key);
-                    continue;
-                }
                 Action::Report(_) | Action::AwaitDeletion => panic!("nothing here calls for {action:?}"),
             };
             match server.apply(key, body) {
                 Some(live) => inventory.record(object.unwrap(), &live, &differences(key, body, &live)),
                 None => rejected.push(key.clone()),
             }
+        }
+        let live = self.observe(&inventory, server);
+        for key in inventory.unwanted().cloned().collect::<Vec<_>>() {
+            survive()?;
+            if let Observed { object: Some(live), claim: Claim::Mine, .. } = &live[&key] {
+                let candidate = Candidate { key: &key, live, is_kept: inventory.get(&key).unwrap().keep };
+                let deletion = Deletion { cause: self.cause, identity: &self.identity, retains_claim: false };
+                // The model has no resources of its CRD.
+                let mut surroundings = Surroundings::default();
+                surroundings.add(key.name.clone(), Vec::new());
+                if let Verdict::Delete { .. } = judge(deletion, &[candidate], &surroundings).unwrap()[0] {
+                    server.delete(&key, Cause::Prune);
+                }
+            }
+            inventory.forget(&key);
         }
         for key in self.to_recreate(objects, &rejected, &self.observe(&inventory, server)) {
             survive()?;
