@@ -4,6 +4,7 @@
 mod table;
 
 mod commands;
+mod data;
 mod directory;
 mod harness;
 mod install;

@@ -1,0 +1,38 @@
+//! The commands of the guide to backup and restore, taken from its text.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use super::*;
+
+fn run_section(t: &Test, heading: &str, namespace: &str) {
+    let guide = fs::read_to_string(repository_root().join("docs/backup.md")).unwrap();
+    let section = guide.split("\n## ").find(|section| section.lines().next() == Some(heading)).unwrap();
+    let script: String = section.split("```").filter_map(|block| block.strip_prefix("sh\n")).collect();
+    assert!(script.contains("kubectl"));
+    symlink(binary(), t.dir().join("becket")).unwrap();
+    let mut shell = t.command("bash");
+    shell.env("PATH", format!("{}:{}", t.dir().display(), std::env::var("PATH").unwrap()));
+    Output::of(shell.args(["-ec", &script.replace("shop", namespace)])).ok();
+}
+
+#[test]
+fn a_restore_into_a_new_cluster_keeps_the_claim_the_password_and_the_history() {
+    let (old, new) = (Test::exclusive(), Test::fresh());
+    for t in [&old, &new] {
+        let files = [helm_chart("app", &Chart::named("web"), "values: {replicas: 0}"), chart_config("port: 81")];
+        t.write("manifests/app.yaml", old.fill(&files));
+    }
+    old.becket(&["run", "--once", "--manifests", "manifests"]).ok();
+    old.annotate(CLAIM, "app", "example.test/holds", Some("the data"));
+
+    run_section(&old, "Back up", old.ns());
+    fs::rename(old.dir().join("backup"), new.dir().join("backup")).unwrap();
+    run_section(&new, "Restore into a new cluster", old.ns());
+
+    let restored = new.at(old.ns());
+    assert!(restored.is_ready("app"));
+    assert_eq!((password(&restored), restored.history("app").len()), (password(&old), 1));
+    assert_eq!(restored.get(CLAIM, "app")["metadata"]["annotations"]["example.test/holds"], "the data");
+    assert_eq!(restored.get("Service", "app")["spec"]["ports"][0]["port"], 81);
+}

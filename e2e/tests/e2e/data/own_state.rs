@@ -1,0 +1,155 @@
+//! Losing a record, or a change of becket's version, changes nothing.
+
+use super::*;
+
+const SPEC: &str = "values: {replicas: 0}";
+
+#[test]
+fn a_deleted_record_is_made_again_with_no_resync() {
+    let t = Test::exclusive();
+    let _becket = t.start(&["--resync", "1h"]);
+    t.install("app", &Chart::named("web"), SPEC);
+    let (record, generated, system) = (record_of(&t, "Service", "app"), password(&t), t.at("kube-system"));
+    let uid = system.uid("Secret", &record);
+    system.delete("Secret", &record);
+    system.wait_recreated("Secret", &record, &uid);
+    t.delete("Service", "app");
+    t.wait_exists("Service", "app");
+    assert_eq!(password(&t), generated);
+}
+
+#[test]
+fn a_record_from_before_an_upgrade_causes_no_downgrade_and_no_new_password() {
+    let t = Test::shared();
+    t.install("app", &Chart::named("web"), SPEC);
+    let (name, system) = (record_of(&t, "Service", "app"), t.at("kube-system"));
+    let old = system.get("Secret", &name);
+    t.install("app", &Chart::named("web"), "values: {replicas: 0, port: 81}");
+    let (generated, service) = (password(&t), t.get("Service", "app"));
+
+    system.patch("Secret", &name, json!({"data": old["data"]}));
+
+    system.wait_object("Secret", &name, |record| record["data"] != old["data"]);
+    t.wait_ready("app");
+    assert_eq!(password(&t), generated);
+    assert_eq!(t.get("Service", "app"), service);
+}
+
+#[test]
+fn a_record_that_is_not_understood_stops_the_release_until_it_is_put_back() {
+    let t = Test::shared();
+    t.install("app", &Chart::named("web"), SPEC);
+    let (name, system, generated) = (record_of(&t, "Service", "app"), t.at("kube-system"), password(&t));
+    let good = system.get("Secret", &name);
+    let file = t.write("record", r#"{"format": 1, "inventory": 7}"#);
+    Output::of(t.command("gzip").arg(&file)).ok();
+    let record = encode_base64(std::fs::read(format!("{file}.gz")).unwrap());
+    system.patch("Secret", &name, json!({"data": {"record": record}}));
+    assert!(t.wait_reason("app", "RecordUnreadable").contains(&name));
+    system.patch("Secret", &name, json!({"data": good["data"]}));
+    t.wait_ready("app");
+    assert_eq!((password(&t), t.history("app")), (generated, vec!["1 deployed".into()]));
+}
+
+table! { [adoption_keeps_the_password]
+    after_scaling: |t| _ = t.patch("Deployment", "app", "{spec: {replicas: 2}}"),
+    after_a_deletion: |t| t.delete("Service", "app"),
+    without_the_secret: |t| t.delete("Secret", "app"),
+    without_its_key: |t| _ = t.patch("Secret", "app", "{data: {password: null}}"),
+}
+
+fn adoption_keeps_the_password(drift: fn(&Test)) {
+    let (t, chart) = (Test::shared(), Chart::named("web"));
+    t.helm3().run(&format!("install app {} --set replicas=0", t.save(&chart)));
+    let generated = password(&t);
+    drift(&t);
+    t.install("app", &chart, SPEC);
+    assert_eq!((password(&t), &t.get("Deployment", "app")["spec"]["replicas"]), (generated, &json!(0)));
+    assert!(t.exists("Service", "app"));
+}
+
+#[test]
+fn what_is_retained_outlasts_the_record_and_comes_back_with_its_password() {
+    let t = Test::shared();
+    let (with_data, without) = (Chart::named("web"), Chart::named("web").template("claim.yaml", ""));
+    t.install("app", &with_data, SPEC);
+    // The Secret goes one upgrade later than its claim.
+    t.install("app", &without, SPEC);
+    let generated = password(&t);
+    t.install("app", &without.template("secret.yaml", ""), SPEC);
+    let (record, system) = (record_of(&t, "Service", "app"), t.at("kube-system"));
+    let uid = system.uid("Secret", &record);
+    system.delete("Secret", &record);
+    system.wait_recreated("Secret", &record, &uid);
+    t.wait_passes(1);
+    assert_eq!(retained(&t, "app"), ["PersistentVolumeClaim/app", "Secret/app"]);
+    t.install("app", &with_data, SPEC);
+    assert_eq!((password(&t), retained(&t, "app")), (generated, vec![]));
+}
+
+#[test]
+fn a_hooks_password_outlasts_both_the_record_and_the_history() {
+    let t = Test::shared();
+    let login = "
+        apiVersion: v1
+        kind: Secret
+        metadata: {name: app, annotations: {helm.sh/hook: pre-install}}
+        data: {password: {{ randAlphaNum 20 | b64enc }} }
+        ";
+    let chart = Chart::named("values").template("login.yaml", login);
+    t.install("app", &chart, "deletionPolicy: keepData");
+    let (generated, record) = (password(&t), record_of(&t, "ConfigMap", "app"));
+    t.uninstall("app");
+    t.at("kube-system").delete("Secret", &record);
+    t.install("app", &chart, "");
+    assert_eq!(password(&t), generated);
+}
+
+#[test]
+fn a_record_is_collected_only_once_its_namespace_is_gone() {
+    let t = Test::shared();
+    let (target, system) = (t.namespace("target"), t.at("kube-system"));
+    t.install("app", &Chart::named("values"), json!({"targetNamespace": target.ns(), "deletionPolicy": "keepData"}));
+    let record = record_of(&target, "ConfigMap", "app");
+    t.uninstall("app");
+    t.wait_passes(3);
+    assert!(system.exists("Secret", &record));
+    t.delete("Namespace", target.ns());
+    system.wait_gone("Secret", &record);
+}
+
+#[test]
+fn the_crd_of_a_newer_becket_is_left_alone() {
+    let (t, name) = (Test::bare(), "helmcharts.helm.cattle.io");
+    t.becket(&["run", "--once"]).ok();
+    let fields = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+    let change = |operation: Value| {
+        t.patch("CustomResourceDefinition", name, json!([operation]));
+        t.becket(&["run", "--once"]).ok();
+        t.get("CustomResourceDefinition", name).pointer(fields).unwrap().clone()
+    };
+    let newer = change(json!({"op": "add", "path": format!("{fields}/later"), "value": {"type": "string"}}));
+    assert!(newer.get("later").is_some());
+    let repaired = change(json!({"op": "remove", "path": format!("{fields}/pruneData")}));
+    assert!(repaired.get("pruneData").is_some() && repaired.get("later").is_none());
+}
+
+table! { [holds_off_the_uninstall_of_its_former_name]
+    a_helm_chart_with_no_values: "valuesSecrets: [{name: late, keys: [key]}]",
+    a_helm_chart_with_a_bad_field: "drift: {ignore: [{paths: [data]}]}",
+    a_suspended_helm_chart: "suspend: true",
+}
+
+fn holds_off_the_uninstall_of_its_former_name(obstacle: &str) {
+    let (t, objects) = (Test::shared(), [claim("data", "1Gi"), config("settings", "a")]);
+    t.install("old", &t.chart_of(&objects), "");
+    let uids = t.uids_of(&objects);
+    t.apply_chart("new", &t.chart_of(&objects), obstacle);
+    t.wait_not_ready("new", "");
+    t.delete("HelmChart", "old");
+    t.wait_not_ready("old", "cannot be rendered yet");
+    t.apply_chart("new", &t.chart_of(&objects), "");
+    t.wait_ready("new");
+    t.wait_gone("HelmChart", "old");
+    assert_eq!(t.uids_of(&objects), uids);
+}
