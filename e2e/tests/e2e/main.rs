@@ -3,6 +3,7 @@
 #[macro_use]
 mod table;
 
+mod chaos;
 mod commands;
 mod data;
 mod directory;
