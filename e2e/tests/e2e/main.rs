@@ -9,6 +9,7 @@ mod data;
 mod directory;
 mod harness;
 mod install;
+mod like_helm;
 mod main_job;
 mod manual;
 mod operating;

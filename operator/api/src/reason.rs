@@ -110,8 +110,10 @@ pub enum Reason {
     Uninstalled,
     /// The release was left for plain helm.
     Orphaned,
-    /// The chart rendered, with a warning.
+    /// The chart rendered with a warning, or its output has a field that the schema lacks, which is dropped.
     RenderWarning,
+    /// A file has one key twice in a map. The last counts, and nothing is pruned from the file.
+    DuplicateKey,
 }
 
 impl Reason {

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use becket_api::Reason;
 use becket_cluster::metadata_of;
-use becket_plan::{Health, Inventory, Object, ObjectKey, health, settled};
+use becket_plan::{Health, Inventory, Object, ObjectKey, settled};
 use serde_json::Value;
 
+use crate::health::health;
 use crate::redact::some_of;
 use crate::{Context, Error, NotReady, Result, Retry, Role, Step};
 
@@ -36,6 +37,8 @@ pub struct Applied {
     pub unhealthy: Vec<(ObjectKey, Health)>,
     /// Whether k3s has applied one of the objects too.
     pub is_shared_with_k3s: bool,
+    /// The objects that do not look healthy by themselves, until `check_health` has looked further.
+    pub doubtful: Vec<(ObjectKey, Value)>,
 }
 
 /// An update that the server's own validation refused, and that deleting the object could cure.
@@ -62,8 +65,26 @@ impl Applied {
     }
 
     pub(crate) fn note_health(&mut self, cx: &Context<'_>, key: &ObjectKey, live: &Value) {
-        let health = cx.rules.checks_health.then(|| health(key, live)).filter(|health| *health != Health::Current);
-        self.unhealthy.extend(health.map(|health| (key.clone(), health)));
+        if cx.rules.checks_health && becket_plan::health(key, live) != Health::Current {
+            self.doubtful.push((key.clone(), live.clone()));
+        }
+    }
+
+    pub(crate) async fn check_health(&mut self, cx: &Context<'_>) {
+        for (key, live) in std::mem::take(&mut self.doubtful) {
+            let health = health(cx, &key, &live).await;
+            self.unhealthy.extend((health != Health::Current).then_some((key, health)));
+        }
+    }
+
+    /// Adds what came of applying some of the objects again.
+    pub(crate) fn extend(&mut self, again: Self) {
+        self.written.extend(again.written);
+        self.recreated.extend(again.recreated);
+        self.errors.extend(again.errors);
+        self.invalid_patches.extend(again.invalid_patches);
+        self.terminating.extend(again.terminating);
+        self.unhealthy.extend(again.unhealthy);
     }
 
     /// Turns invalid patches into one error, which says why their objects are not deleted and created again.

@@ -6,9 +6,12 @@ use std::time::Duration;
 use becket_api::Reason;
 use becket_api::names::OWNER;
 use becket_plan::json::{annotation, label, uid};
-use becket_plan::{Action, Claim, Desired, Inventory, Live, Object, ObjectKey, Observed, Stored, plan};
+use becket_plan::{
+    Action, Claim, Desired, Inventory, Live, Object, ObjectKey, Observed, Stored, decides_on_others, kinds, plan,
+};
 use becket_store::Record;
 use serde_json::Value;
+use tokio::time::sleep;
 
 use crate::drift_backoff::describe_edit;
 use crate::manifest::defines;
@@ -24,6 +27,8 @@ const ROUNDS: usize = 4;
 /// How long to wait for a CRD that was just applied. After that its kind is reported as missing until it is served.
 const ESTABLISHMENT: Duration = Duration::from_secs(5);
 
+const SETTLING: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(600), Duration::from_secs(2)];
+
 /// One create or update, with all that is needed to send it.
 struct PlannedWrite<'a> {
     object: &'a Object,
@@ -35,6 +40,52 @@ struct PlannedWrite<'a> {
 /// Creates and updates the objects, after making the deletes that the record has pending. One object's failure holds up
 /// no other. `known` is an observation of all of them that was just made.
 pub async fn apply(
+    cx: &Context<'_>,
+    record: &mut Record,
+    backoffs: &mut DriftBackoffs,
+    set: ApplySet<'_>,
+    known: Option<Observation>,
+) -> Result<Applied> {
+    let mut applied = apply_once(cx, record, backoffs, set, known).await?;
+    // One Service may have given up the node port that another wanted.
+    let has_made_way = |key: &ObjectKey| {
+        decides_on_others(key)
+            || (key.is("", "Service") && applied.errors.iter().any(|(other, _)| other.kind == key.kind))
+    };
+    if applied.written.iter().any(has_made_way) {
+        apply_refused(cx, record, backoffs, set, &mut applied).await?;
+    }
+    Ok(applied)
+}
+
+/// Tries the objects that the server refused again for a moment, as it takes one to follow a change to a CRD, a webhook
+/// or a quota.
+pub async fn apply_refused(
+    cx: &Context<'_>,
+    record: &mut Record,
+    backoffs: &mut DriftBackoffs,
+    set: ApplySet<'_>,
+    applied: &mut Applied,
+) -> Result<()> {
+    for pause in SETTLING {
+        let refused = applied.errors.iter().filter(|(_, error)| matches!(error, Error::Object { .. }));
+        // An old schema can make a sound change look like an invalid patch.
+        let invalid =
+            applied.invalid_patches.iter().map(|patch| &patch.key).filter(|key| !kinds::is_built_in(&key.group));
+        let only: HashSet<_> = refused.map(|(key, _)| key).chain(invalid).cloned().collect();
+        if only.is_empty() || cx.admin.is_dry_run() || !record.pending_deletes.is_empty() {
+            break;
+        }
+        sleep(pause).await;
+        let again = Box::pin(apply_once(cx, record, backoffs, ApplySet { only: Some(&only), ..set }, None)).await?;
+        applied.errors.retain(|(key, _)| !only.contains(key));
+        applied.invalid_patches.retain(|patch| !only.contains(&patch.key));
+        applied.extend(again);
+    }
+    Ok(())
+}
+
+async fn apply_once(
     cx: &Context<'_>,
     record: &mut Record,
     backoffs: &mut DriftBackoffs,
@@ -79,6 +130,7 @@ pub async fn apply(
         }
     }
     forget_finished(record);
+    applied.check_health(cx).await;
     Ok(applied)
 }
 
@@ -188,6 +240,10 @@ async fn send(
             let is_inherited = observed.claim == Claim::Free && label(live, OWNER).is_some();
             let shared = share_additions(&writer, &record.pending_deletes, live).await?;
             writer.update(object, update, *previous, shared.as_ref().unwrap_or(live), is_inherited).await
+        }
+        (Action::Create { again: true }, _) => {
+            let body = record.inventory.get(&object.key).map(|entry| entry.edited(object));
+            create_with_carried(cx, &writer, &record.pending_deletes, body.as_ref().unwrap_or(&object.body)).await
         }
         _ => create_with_carried(cx, &writer, &record.pending_deletes, &object.body).await,
     }

@@ -25,6 +25,7 @@ const ROUNDS: usize = 5;
 const BRIEF_WAIT: Duration = Duration::from_millis(700);
 
 /// An object whose delete was accepted, although it may not be gone yet.
+#[derive(Clone)]
 pub struct Deleted {
     pub kind: Kind,
     pub key: ObjectKey,

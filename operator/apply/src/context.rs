@@ -5,12 +5,16 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_cluster::gate::{Candidate, Cause, Decision, Deletion, Gate};
-use becket_cluster::{AdminClient, DiscoveryCache, ImpersonatingClient, Kind, Mode, Writer};
-use becket_plan::{DriftPolicy, Identity, Object, ObjectKey, Owner};
+use becket_cluster::{AdminClient, DiscoveryCache, ImpersonatingClient, Kind, Mode, UnknownFields, Writer};
+use becket_plan::{DriftPolicy, Identity, Object, ObjectKey, Owner, UnknownField, declares, kinds};
 use becket_store::Failure;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::redact::{LONGEST_CONDITION, LONGEST_EVENT, Secrets};
+use crate::redact::{LONGEST_CONDITION, LONGEST_EVENT, Secrets, some_of};
 use crate::{Directory, EventSink, Limits, NotReady, OtherOwners, Tracker};
 
 /// A custom kind whose conversion webhook hangs makes the gate slow. After this long, other owners run meanwhile.
@@ -46,6 +50,8 @@ pub struct Rules {
     pub shipped_crds: Vec<String>,
     /// `--max-prune`, if it is given and the owner comes from the directory.
     pub max_prune: Option<MaxPrune>,
+    /// How long a prune waits for a custom resource's finalizers, before it deletes what may be their operator.
+    pub finalizer_timeout: Duration,
     /// `--grace`.
     pub grace: Duration,
     /// `--resync`, which is also the longest backoff.
@@ -76,7 +82,9 @@ impl Context<'_> {
     }
 
     pub fn writer<'a>(&'a self, kind: &'a Kind, key: &'a ObjectKey) -> Writer<'a> {
-        Writer { client: &self.client, kind, key, mode: Mode::manager(self.identity.field_manager()) }
+        // In a manifest file such a field is a mistake that its author can correct. A chart is someone else's.
+        let unknown_fields = self.identity.release.as_ref().map(|_| self as &dyn UnknownFields);
+        Writer { client: &self.client, kind, key, mode: Mode::manager(self.identity.field_manager()), unknown_fields }
     }
 
     /// Asks the gate. `retains_claim` says that an earlier prune has retained one of the owner's claims.
@@ -101,5 +109,32 @@ impl Context<'_> {
             return Err(becket_cluster::Error::UnknownKind { api_version: kind.api_version, kind: kind.name });
         }
         Ok(kind)
+    }
+}
+
+impl UnknownFields for Context<'_> {
+    fn allow_drop<'a>(
+        &'a self,
+        Writer { kind, key, .. }: &'a Writer<'a>,
+        fields: &'a [UnknownField],
+    ) -> BoxFuture<'a, Result<(), becket_cluster::Error>> {
+        async move {
+            let (crds, name) = (Kind::of::<CustomResourceDefinition>(), format!("{}.{}", kind.plural, key.group));
+            let is_custom = !kinds::is_built_in(&key.group);
+            let crd: Option<Value> = if is_custom { self.admin.get(&crds, &crds.key("", &name)).await? } else { None };
+            let version = kind.api_version.rsplit('/').next().unwrap_or_default();
+            let is_declared = |field: &&UnknownField| crd.iter().any(|crd| declares(crd, version, &field.pointer));
+            let (declared, unknown): (Vec<_>, Vec<_>) = fields.iter().partition(is_declared);
+            // The server takes a moment to follow a change to a CRD. In a dry run it never does.
+            if !declared.is_empty() && !self.admin.is_dry_run() {
+                return Err(becket_cluster::Error::StaleSchema);
+            }
+            if !unknown.is_empty() {
+                let paths = some_of(unknown.iter().map(|field| &field.path));
+                self.masked_event(Reason::RenderWarning, &format!("{key}: unknown fields are dropped: {paths}"));
+            }
+            Ok(())
+        }
+        .boxed()
     }
 }

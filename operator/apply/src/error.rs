@@ -16,6 +16,8 @@ pub enum Error {
     Store(#[from] becket_store::Error),
     #[error("{key}: {}", source.describe(key))]
     Object { key: Box<ObjectKey>, source: becket_cluster::Error },
+    #[error("{template}: {source}")]
+    InTemplate { template: String, source: Box<Error> },
     #[error("{key} belongs to {owner}")]
     Conflict { key: Box<ObjectKey>, owner: String },
     /// With the server's message.
@@ -63,7 +65,7 @@ impl Error {
             Self::Store(source) => source.reason(),
             Self::Conflict { .. } => Reason::Conflict,
             Self::InvalidPatch(_) | Self::RecreatedRecently(_) | Self::HeldUp(_) => Reason::InvalidPatch,
-            Self::NotRecreated { source, .. } => source.reason(),
+            Self::NotRecreated { source, .. } | Self::InTemplate { source, .. } => source.reason(),
             Self::DryRun { source, .. } if source.is_transient() => Reason::ApiError,
             Self::DryRun { .. } | Self::UnsafeToRecreate(_) => Reason::ReinstallRefused,
             Self::Several(_) => self.not_ready().reason,

@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 
-use becket_plan::{Action, Health, Inventory, Object, ObjectKey, Write, health};
+use becket_plan::{Action, Health, Inventory, Object, ObjectKey, Write};
 
+use futures::future::OptionFuture;
+
+use crate::health::health;
 use crate::{ApplySet, Context, Result, observe_wanted, plan_writes};
 
 const LONGEST_FINDING: usize = 1024;
@@ -36,7 +39,8 @@ pub async fn findings(cx: &Context<'_>, inventory: &Inventory, objects: &[Object
     let mut actions = plan_writes(cx, inventory, ApplySet { objects, ..ApplySet::default() }, &observation.live);
     let unread: HashMap<_, _> = observation.errors.iter().map(|(key, error)| (key, error)).collect();
     let mask = |text: &str| cx.secrets.mask(text, LONGEST_FINDING);
-    let find = |Object { key, .. }: &Object| {
+    let mut findings = Vec::new();
+    for Object { key, .. } in objects {
         let live = observation.object(key);
         let state = match (actions.remove(key), unread.get(key)) {
             (_, Some(error)) => ObjectState::Unknown(mask(&error.to_string())),
@@ -50,12 +54,12 @@ pub async fn findings(cx: &Context<'_>, inventory: &Inventory, objects: &[Object
             _ if live.is_none() => ObjectState::Absent,
             _ => ObjectState::InSync,
         };
-        let health = live.map(|live| match health(key, live) {
+        let health = OptionFuture::from(live.map(|live| health(cx, key, live))).await.map(|health| match health {
             Health::InProgress(finding) => Health::InProgress(mask(&finding)),
             Health::Failed(finding) => Health::Failed(mask(&finding)),
             Health::Current => Health::Current,
         });
-        Finding { key: key.clone(), state, health }
-    };
-    Ok(objects.iter().map(find).collect())
+        findings.push(Finding { key: key.clone(), state, health });
+    }
+    Ok(findings)
 }

@@ -6,12 +6,14 @@
 
 mod applied;
 mod apply;
+mod blockers;
 mod cascade;
 mod context;
 mod drift_backoff;
 mod error;
 mod findings;
 mod grace;
+mod health;
 pub mod inputs;
 mod interfaces;
 mod limits;
@@ -31,7 +33,8 @@ mod tasks;
 mod webhooks;
 
 pub use applied::{Applied, ApplySet, InvalidPatch};
-pub use apply::{apply, plan_writes};
+pub use apply::{apply, apply_refused, plan_writes};
+pub use blockers::blockers;
 pub use cascade::{Deleted, delete_one, forget_gone, wait_until_gone};
 pub use context::{Context, MaxPrune, Rules};
 pub use drift_backoff::DriftBackoffs;

@@ -21,8 +21,18 @@ pub fn parse(manifest: &str) -> Result<Vec<Value>, String> {
     while let Some(mut value) = unread.pop() {
         let is_list = text(&value, "/kind").ends_with("List");
         let is_empty = value.as_object().is_some_and(|fields| fields.is_empty());
+        let item_kind = text(&value, "/kind").trim_end_matches("List");
+        let item_type = [("apiVersion", text(&value, "/apiVersion").to_owned()), ("kind", item_kind.to_owned())];
         match value.get_mut("items").filter(|_| is_list) {
-            Some(Value::Array(items)) => unread.extend(std::mem::take(items).into_iter().rev()),
+            Some(Value::Array(items)) => {
+                // The items of a typed list, such as a ConfigMapList, need no type of their own.
+                for item in items.iter_mut().filter_map(Value::as_object_mut) {
+                    item_type
+                        .iter()
+                        .for_each(|(field, of_list)| _ = item.entry(*field).or_insert(of_list.clone().into()));
+                }
+                unread.extend(std::mem::take(items).into_iter().rev());
+            }
             Some(Value::Null) => {}
             _ if is_empty => {}
             _ => {
@@ -119,6 +129,8 @@ mod tests {
         );
         assert_eq!(names(&manifest), Ok("123".into()));
         assert_eq!(names("apiVersion: v1\nkind: A\nid: |\n  x"), Ok(r#""x\n""#.into()));
+        assert_eq!(names("{apiVersion: v1, kind: AList, items: [{id: 1}]}"), Ok("1".into()));
+        assert_eq!(names("{apiVersion: v1, kind: List, items: [{id: 1}]}"), Err("a document has no kind".into()));
         assert_eq!(names("kind: A"), Err("a document has no apiVersion".into()));
     }
 }

@@ -58,6 +58,8 @@ pub enum Retry {
     /// With backoff, but no sooner than a server has asked.
     NotBefore(Duration),
     After(Duration),
+    /// With backoff, but no later than this.
+    Within(Duration),
     /// Only a change can help, and a watch will show it.
     OnChange,
 }
@@ -119,6 +121,22 @@ impl<T> From<NotReady> for Step<T> {
     }
 }
 
+impl Retry {
+    /// One part's pause must not put off another part's retry.
+    fn sooner(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::OnChange, retry) | (retry, Self::OnChange) => retry,
+            (Self::After(a), Self::After(b)) => Self::After(a.min(b)),
+            (Self::After(a) | Self::Within(a), Self::After(b) | Self::Within(b)) => Self::Within(a.min(b)),
+            (Self::After(limit) | Self::Within(limit), _) | (_, Self::After(limit) | Self::Within(limit)) => {
+                Self::Within(limit)
+            }
+            (Self::NotBefore(least), _) | (_, Self::NotBefore(least)) => Self::NotBefore(least),
+            (Self::Backoff, Self::Backoff) => Self::Backoff,
+        }
+    }
+}
+
 impl NotReady {
     pub fn new(reason: Reason, message: impl Display, retry: Retry) -> Self {
         Self { reason, message: message.to_string(), retry }
@@ -138,9 +156,8 @@ impl NotReady {
         parts.sort_by_key(|part| (!part.reason.is_failure(), matches!(part.retry, Retry::After(_))));
         parts.dedup();
         let message = parts.iter().map(|part| part.message.as_str()).collect::<Vec<_>>().join("; ");
-        // A part that only a change can help must not cancel another's retry.
-        let retry = parts.iter().map(|part| part.retry).find(|retry| *retry != Retry::OnChange);
-        Some(Self { reason: parts.first()?.reason, message, retry: retry.unwrap_or(Retry::OnChange) })
+        let retry = parts.iter().map(|part| part.retry).fold(Retry::OnChange, Retry::sooner);
+        Some(Self { reason: parts.first()?.reason, message, retry })
     }
 }
 
@@ -162,5 +179,7 @@ mod tests {
         let parts = [(Reason::RolledBack, Retry::OnChange), (Reason::Progressing, soon)];
         let joined = NotReady::join(parts.map(|(reason, retry)| NotReady::new(reason, "", retry))).unwrap();
         assert_eq!((joined.reason, joined.retry), (Reason::RolledBack, soon));
+        assert_eq!(Retry::After(Duration::from_secs(60)).sooner(soon), soon);
+        assert_eq!(Retry::Backoff.sooner(soon), Retry::Within(Duration::from_secs(1)));
     }
 }

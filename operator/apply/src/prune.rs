@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_chart::uninstall_rank;
-use becket_cluster::MetadataExt;
 use becket_cluster::gate::{self, Approval, Candidate, Cause, Decision};
-use becket_plan::json::{is_terminating, text, uid};
+use becket_cluster::{MetadataExt, metadata_of};
+use becket_plan::json::{is_terminating, items, text, uid};
 use becket_plan::{Claim, ObjectKey, kinds};
 use becket_store::clock::now;
 use becket_store::{Orphaning, Record, StoredRecord};
@@ -28,7 +28,7 @@ const ORPHANING_SECONDS: i64 = 30;
 pub struct Pruned {
     pub deleted: Vec<Deleted>,
     pub errors: Vec<Error>,
-    /// Set while `--max-prune` holds the prune, or an object's dependents are still to be deleted. Prune again then.
+    /// Set while `--max-prune` or a finalizer holds the prune, or dependents are still to be deleted. Prune again then.
     pub waiting: Option<NotReady>,
 }
 
@@ -51,6 +51,9 @@ pub async fn prune(
         if !observation.errors.is_empty() {
             pruned.errors.extend(observation.errors.drain(..).map(|(_, error)| error));
             break;
+        }
+        if let Some(waiting) = wait_for_finalizers(cx, cause, &observation) {
+            return Ok(Pruned { waiting: Some(waiting), ..pruned });
         }
         let candidates = candidates(cx, record, &observation);
         let retains_claim = record.retained.iter().any(|one| kinds::is_claim_or_volume(&one.key));
@@ -75,16 +78,30 @@ pub async fn prune(
             }
         }
         store_intent(cx, record, &deletes).await?;
+        let mut finalizing = Vec::new();
         while let Some((first, ..)) = deletes.first() {
+            if !finalizing.is_empty() && !is_custom(first) && round < ROUNDS {
+                // The next round finds out whether the rest must wait for them.
+                keys.extend(
+                    finalizing.iter().map(|one: &Deleted| &one.key).chain(deletes.drain(..).map(|one| one.0)).cloned(),
+                );
+                wait_until_gone(cx.admin, &mut std::mem::take(&mut finalizing)).await?;
+                break;
+            }
             // As in Helm, the objects of one kind go together, and the kinds in order.
             let length = deletes.iter().take_while(|(key, ..)| key.kind == first.kind).count();
+            let has_finalizers = deletes.iter().take(length).any(|(key, live, _)| is_finalized_by_operator(key, live));
             let batch = deletes.drain(..length).map(|(key, live, approval)| delete(cx, key, live, approval)).collect();
             let mut has_failed = false;
             for (deleted, answer) in in_parallel(batch).await {
                 has_failed |= answer.is_err();
                 match answer {
                     Ok(()) => {
-                        forget(record, &deleted.key);
+                        if has_finalizers {
+                            finalizing.push(deleted.clone())
+                        } else {
+                            forget(record, &deleted.key)
+                        }
                         pruned.deleted.push(deleted);
                     }
                     Err(error) if error.has_code(409) && round < ROUNDS => keys.push(deleted.key),
@@ -96,6 +113,7 @@ pub async fn prune(
                 deletes.extract_if(.., |(key, ..)| has_failed && (kinds::is_namespace(key) || kinds::is_crd(key)));
             keys.extend(containers.map(|(key, ..)| key.clone()));
         }
+        finalizing.iter().for_each(|deleted| forget(record, &deleted.key));
         if !pruned.errors.is_empty() {
             break;
         }
@@ -124,7 +142,31 @@ pub async fn prune_and_report(
     Ok(waiting.map_or(Step::DONE, Step::Waiting))
 }
 
-/// The objects that are still this owner's, in the order of uninstalling. The others are taken out of the inventory.
+/// A HelmChart's finalizer is becket's own, and needs nothing of the chart that holds it.
+fn is_custom(key: &ObjectKey) -> bool {
+    !kinds::is_built_in(&key.group) && !kinds::is_helm_resource(key)
+}
+
+fn is_finalized_by_operator(key: &ObjectKey, live: &Value) -> bool {
+    is_custom(key) && !items(live, "/metadata/finalizers").is_empty()
+}
+
+/// A custom resource stays for ever if its operator goes first. An uninstall also keeps all that the operator may need.
+fn wait_for_finalizers(cx: &Context<'_>, cause: Cause, observation: &Observation) -> Option<NotReady> {
+    let own = observation.live.iter().filter(|(_, observed)| observed.claim == Claim::Mine);
+    let mut own = own.filter_map(|(key, observed)| Some((key, observed.object.as_ref()?)));
+    let is_uninstall = matches!(cause, Cause::Uninstall | Cause::UninstallKeepingData);
+    let may_be_needed = |key| !is_custom(key) && (is_uninstall || kinds::pod_template(key).is_some());
+    let is_recent = |at: i64| u64::try_from(now() - at).unwrap_or_default() < cx.rules.finalizer_timeout.as_secs();
+    let (key, _) = own.clone().find(|(key, live)| {
+        is_finalized_by_operator(key, live) && metadata_of(live).deleted_at().is_some_and(is_recent)
+    })?;
+    let reason = if is_uninstall { Reason::Uninstalling } else { Reason::Progressing };
+    let message = format!("waiting for the finalizers of {key}, before deleting what may be its operator");
+    own.any(|(key, _)| may_be_needed(key)).then(|| NotReady::new(reason, message, Retry::After(Duration::from_secs(1))))
+}
+
+/// The objects that are still this owner's, custom resources first and then in Helm's order. The others are taken out of the inventory.
 fn candidates<'a>(cx: &Context<'_>, record: &mut Record, observation: &'a Observation) -> Vec<Candidate<'a>> {
     let mut candidates = Vec::new();
     for (key, observed) in &observation.live {
@@ -142,7 +184,7 @@ fn candidates<'a>(cx: &Context<'_>, record: &mut Record, observation: &'a Observ
             None => forget(record, key),
         }
     }
-    candidates.sort_by_key(|candidate| uninstall_rank(&candidate.key.kind));
+    candidates.sort_by_key(|candidate| (!is_custom(candidate.key), uninstall_rank(&candidate.key.kind)));
     candidates
 }
 

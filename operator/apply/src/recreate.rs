@@ -2,7 +2,7 @@
 
 use becket_api::names::OWNER;
 use becket_cluster::gate::{self, Approval, Candidate, Cause, Decision};
-use becket_cluster::{AdminClient, Kind, MetadataExt, Mode, Query};
+use becket_cluster::{AdminClient, Kind, MetadataExt, Query};
 use becket_plan::json::{items, label, uid};
 use becket_plan::{
     Action, Carried, Claim, Object, ObjectKey, Scope, Situation, differences, kinds, managers, teardown,
@@ -118,8 +118,7 @@ async fn check_object(
     let (mut body, orphans) = (object.body.clone(), approval.orphans());
     carried.release_node_ports(&mut body);
     check_cluster_ip(cx.admin, key, &body, live).await?;
-    let created =
-        cx.client.create(&kind, &key.namespace, &body, Mode::manager(cx.identity.field_manager()).dry_run()).await;
+    let created = cx.writer(&kind, key).try_create(&body).await;
     if let Err(error) = created
         && !error.rejection().is_some_and(|answer| answer.permits_recreation(key) || answer.is_full_quota())
     {

@@ -34,11 +34,7 @@ pub async fn replace(
     schedule_deletes(cx, record, deletes).await?;
     messages.iter().for_each(|message| cx.masked_event(Reason::Replaced, message));
     let again = apply(cx, record, backoffs, ApplySet { only: Some(&only), ..set }, None).await?;
-    applied.written.extend(again.written);
-    applied.errors.extend(again.errors);
-    applied.invalid_patches.extend(again.invalid_patches);
-    applied.terminating.extend(again.terminating);
-    applied.unhealthy.extend(again.unhealthy);
+    applied.extend(again);
     Ok(())
 }
 
@@ -59,4 +55,5 @@ pub async fn replace_in_place(cx: &Context<'_>, inventory: &mut Inventory, set: 
             Err(error) => applied.errors.push((key.clone(), Error::about(key, error))),
         }
     }
+    applied.check_health(cx).await;
 }

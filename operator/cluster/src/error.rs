@@ -28,6 +28,8 @@ pub enum Error {
         "the kind {0} cannot be listed, so there is no telling what a delete would take along; repair its API or webhook"
     )]
     Unlisted(String),
+    #[error("the API server does not serve the new schema of its CRD yet")]
+    StaleSchema,
     #[error("{0} holds data, so it is not deleted")]
     HoldsData(Box<ObjectKey>),
 }
@@ -48,7 +50,7 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Rejected(rejection) => rejection.is_transient(),
-            Self::Transport(_) | Self::Decode(_) | Self::GroupUnavailable(_) | Self::Fenced => true,
+            Self::Transport(_) | Self::Decode(_) | Self::GroupUnavailable(_) | Self::Fenced | Self::StaleSchema => true,
             Self::Unlisted(_)
             | Self::Config(_)
             | Self::Name(_)

@@ -34,4 +34,4 @@ pub use metadata::{MetadataExt, metadata_of};
 pub use params::{Mode, Query};
 pub use rights::{AdminClient, ImpersonatingClient};
 pub use watch::{Watchable, watch};
-pub use write::Writer;
+pub use write::{UnknownFields, Writer};

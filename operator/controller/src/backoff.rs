@@ -1,5 +1,6 @@
 //! When an owner is next reconciled, if nothing triggers that sooner.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use becket_apply::{Outcome, Retry, Trigger};
@@ -12,13 +13,20 @@ const JITTER: f64 = 0.2;
 #[derive(Default)]
 pub(crate) struct Backoff {
     failures: u32,
+    /// A hash of the last message.
+    message: u64,
     requeue_at: Option<Instant>,
 }
 
 impl Backoff {
     /// Takes the outcome of a reconcile, and returns when the next is due. The backoff doubles up to `longest`.
     pub fn after(&mut self, outcome: &Outcome, trigger: Trigger, longest: Duration) -> Option<Instant> {
-        if trigger == Trigger::InputChanged {
+        let message =
+            BuildHasherDefault::<DefaultHasher>::default().hash_one(outcome.not_ready().map(|one| &one.message));
+        // An object whose repair has just failed must not inherit the long backoff of one that has failed for hours.
+        let is_new_failure =
+            std::mem::replace(&mut self.message, message) != message && trigger == Trigger::ObjectChanged;
+        if trigger == Trigger::InputChanged || is_new_failure {
             self.failures = 0;
         }
         match outcome {
@@ -28,7 +36,9 @@ impl Backoff {
             }
             Outcome::Unmanaged | Outcome::Gone => *self = Self::default(),
             Outcome::Waiting(not_ready) | Outcome::Failed(not_ready) => self.retry(not_ready.retry, trigger, longest),
-            Outcome::Superseded if self.failures == 0 => *self = Self { failures: 1, requeue_at: Some(Instant::now()) },
+            Outcome::Superseded if self.failures == 0 => {
+                *self = Self { failures: 1, message: 0, requeue_at: Some(Instant::now()) }
+            }
             // A webhook may answer every write with a conflict.
             Outcome::Superseded => self.retry(Retry::Backoff, Trigger::Retry, longest),
         }
@@ -42,11 +52,13 @@ impl Backoff {
             Retry::Backoff => Some(backoff),
             Retry::NotBefore(least) => Some(backoff.max(least)),
             Retry::After(delay) => Some(delay),
+            Retry::Within(most) => Some(backoff.min(most)),
             Retry::OnChange => None,
         };
         self.requeue(delay.and_then(|delay| Instant::now().checked_add(delay)), trigger);
         let has_retried = trigger != Trigger::ObjectChanged;
-        self.failures += u32::from(has_retried && matches!(retry, Retry::Backoff | Retry::NotBefore(_)));
+        self.failures +=
+            u32::from(has_retried && matches!(retry, Retry::Backoff | Retry::NotBefore(_) | Retry::Within(_)));
     }
 
     /// Correcting drift neither retries nor looks for a newer chart, so it must not put off the reconcile that does.
@@ -94,6 +106,14 @@ mod tests {
         let mut backoff = Backoff::default();
         let first = delay(&mut backoff, Retry::Backoff, Trigger::Retry);
         assert_eq!(delay(&mut backoff, Retry::Backoff, Trigger::ObjectChanged), first);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_new_failure_does_not_wait_for_the_backoff_of_an_old_one() {
+        let mut backoff = Backoff::default();
+        (0..6).for_each(|_| _ = delay(&mut backoff, Retry::Backoff, Trigger::Retry));
+        let another = NotReady::new(Reason::ApplyFailed, "another", Retry::Backoff).into();
+        assert!(backoff.after(&another, Trigger::ObjectChanged, LONGEST).unwrap() <= Instant::now() + FIRST_RETRY);
     }
 
     #[tokio::test(start_paused = true)]

@@ -136,7 +136,10 @@ fn read(reader: &Reader, file: Arc<File>) -> Indexed {
         State::Skipped | State::Disabled | State::Empty => (Vec::new(), true),
         State::Broken(_) | State::Unfinished => (Vec::new(), false),
         State::Present { checksum } => match reader.read(&file) {
-            Ok(content) => (content.objects, content.problems.is_empty() && content.checksum == *checksum),
+            Ok(content) => (
+                content.objects,
+                content.problems.is_empty() && content.duplicate_key.is_none() && content.checksum == *checksum,
+            ),
             Err(_) => (Vec::new(), false),
         },
     };

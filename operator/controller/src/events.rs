@@ -106,6 +106,9 @@ pub(crate) async fn publish(controller: &Controller, owner: &Owner, uid: &str, r
 
 fn type_of(reason: Reason) -> EventType {
     let is_warning = reason.is_fault()
-        || matches!(reason, Reason::Reinstalled | Reason::Orphaned | Reason::AddressLost | Reason::RenderWarning);
+        || matches!(
+            reason,
+            Reason::Reinstalled | Reason::Orphaned | Reason::AddressLost | Reason::RenderWarning | Reason::DuplicateKey
+        );
     if is_warning { EventType::Warning } else { EventType::Normal }
 }

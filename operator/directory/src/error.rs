@@ -19,7 +19,8 @@ impl Error {
     }
 
     pub(crate) fn yaml(path: &Path, error: &becket_yaml::Error) -> Self {
-        Self::at(path, Some(error.line), error.explanation())
+        let named = |key: &str| format!("the key {:?} is already in the map", key.trim().trim_matches(['"', '\'']));
+        Self::at(path, Some(error.line), error.duplicate_key.as_deref().map_or_else(|| error.explanation(), named))
     }
 }
 

@@ -46,6 +46,7 @@ pub(crate) struct Object {
 pub(crate) struct Objects {
     pub found: Vec<Object>,
     pub problems: Vec<Error>,
+    pub duplicate_key: Option<Error>,
 }
 
 /// The group, kind, namespace and name.

@@ -25,6 +25,9 @@ pub struct Content {
     /// Documents that are not usable objects, each with file and line. While there are any, an object that is missing
     /// from `objects` may still be wanted.
     pub problems: Vec<String>,
+    /// Names a key that stands twice in one map. The last counts, as with kubectl. A lost `---` looks the same, so an
+    /// object that is missing from `objects` may still be wanted.
+    pub duplicate_key: Option<String>,
 }
 
 /// Reads files with its scanner's current cluster values.
@@ -54,10 +57,11 @@ impl Default for Reader {
 impl Reader {
     pub fn read(&self, file: &File) -> Result<Content, Error> {
         let filled = self.fill_or_refuse(&file.path)?;
-        let Objects { found, problems } = filled.objects(&file.path)?;
+        let Objects { found, problems, duplicate_key } = filled.objects(&file.path)?;
         Ok(Content {
             checksum: checksum(&filled.bytes),
             objects: found.into_iter().map(|object| object.value).collect(),
+            duplicate_key: duplicate_key.as_ref().map(Error::to_string),
             problems: problems.iter().map(Error::to_string).collect(),
         })
     }
@@ -67,7 +71,7 @@ impl Reader {
     pub fn explain(&self, file: &File, complaints: &[(&Value, &str)]) -> Vec<String> {
         let lines = self.fill_or_refuse(&file.path).and_then(|filled| {
             let numbered = parse(&file.path, &locate::number_keys(&decode(&file.path, &filled.bytes)?));
-            Ok(locate::lines(&numbered.unwrap_or_default(), &filled.objects(&file.path)?.found, complaints))
+            Ok(locate::lines(&numbered.unwrap_or_default().0, &filled.objects(&file.path)?.found, complaints))
         });
         let mut lines = lines.unwrap_or_default().into_iter();
         complaints
@@ -128,7 +132,7 @@ impl Reader {
 
 impl Filled {
     fn objects(&self, path: &Path) -> Result<Objects, Error> {
-        let mut documents = parse(path, &decode(path, &self.bytes)?)?;
+        let (mut documents, duplicate_key) = parse(path, &decode(path, &self.bytes)?)?;
         if self.is_template {
             template::restore(&mut documents).map_err(|(line, cause)| Error::at(path, Some(line), cause))?;
         }
@@ -138,13 +142,21 @@ impl Filled {
         {
             return Err(Error::at(path, Some(line), ciphertext));
         }
-        Ok(objects::collect(path, documents))
+        Ok(Objects { duplicate_key, ..objects::collect(path, documents) })
     }
 }
 
-fn parse(path: &Path, text: &str) -> Result<Vec<Document>, Error> {
-    read_documents(text, Duplicates::Refuse)
-        .or_else(|error| separate_json(text).ok_or(error).and_then(|text| read_documents(&text, Duplicates::Refuse)))
+/// The documents, and the first key that stands twice in one map.
+fn parse(path: &Path, text: &str) -> Result<(Vec<Document>, Option<Error>), Error> {
+    match parse_with(path, text, Duplicates::Refuse) {
+        Ok(documents) => Ok((documents, None)),
+        Err(refusal) => Ok((parse_with(path, text, Duplicates::LastWins)?, Some(refusal))),
+    }
+}
+
+fn parse_with(path: &Path, text: &str, duplicates: Duplicates) -> Result<Vec<Document>, Error> {
+    read_documents(text, duplicates)
+        .or_else(|error| separate_json(text).ok_or(error).and_then(|text| read_documents(&text, duplicates)))
         .map_err(|error| match text.lines().take(error.line).position(|line| line.trim_start().starts_with("//")) {
             Some(index) if text.trim_start().starts_with(['{', '/']) => {
                 Error::at(path, Some(index + 1), "neither JSON nor YAML has // comments")

@@ -64,6 +64,7 @@ impl Inventory {
         let entry = self.note(&object.key, object.api_version());
         entry.uid = Some(uid(live).to_owned());
         entry.applied = Some(object.fingerprint);
+        entry.hook_edits.take_if(|edits| edits.fingerprint != object.fingerprint);
         entry.settled = settled.iter().map(|difference| difference.fingerprint).collect();
     }
 

@@ -3,9 +3,11 @@
 //! Everything here is a pure function of JSON, so the controller, `becket diff` and the tests share one decision. No
 //! client, no clock and no async.
 
+mod blockers;
 mod carry;
 mod compare;
 mod entry;
+mod filled;
 mod generated;
 mod health;
 mod inventory;
@@ -25,7 +27,9 @@ mod retention;
 mod selector;
 mod surroundings;
 mod teardown;
+mod unknown_fields;
 
+pub use blockers::{blocks, decides_on_others};
 pub use carry::Carried;
 pub use compare::{Difference, differences};
 pub use entry::Entry;
@@ -42,3 +46,4 @@ pub use retention::{Candidate, Cause, Deletion, Unlisted, Verdict, judge};
 pub use selector::Selector;
 pub use surroundings::{Neighbour, Surroundings};
 pub use teardown::{Backend, Refusal, Scope, Situation, Teardown, teardown};
+pub use unknown_fields::{UnknownField, declares, unknown_fields};

@@ -11,6 +11,18 @@ use crate::{Identity, ObjectKey, kinds};
 /// Maps of strings, where the server reads a null as `""`.
 const STRING_MAPS: [&str; 6] = ["labels", "annotations", "data", "stringData", "matchLabels", "nodeSelector"];
 
+/// Metadata that a template may still have from the output of `kubectl get`.
+const SET_BY_SERVER: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
     pub key: ObjectKey,
@@ -57,7 +69,7 @@ pub fn is_keep_policy(policy: Option<&str>) -> bool {
 
 /// Takes out what the server would ignore, and what an apply would wipe although the manifest only meant "not mine".
 fn normalise(key: &ObjectKey, body: &mut Value) {
-    for field in ["creationTimestamp", "generation", "managedFields", "namespace", "resourceVersion", "selfLink"] {
+    for field in SET_BY_SERVER.into_iter().chain(["namespace"]) {
         json::remove(body, &format!("/metadata/{field}"));
     }
     if !key.namespace.is_empty() {

@@ -6,6 +6,7 @@ use becket_api::DriftMode;
 use becket_api::names::OPTIONS;
 use serde_json::Value;
 
+use crate::filled::left_to_cluster;
 use crate::json::{self, is_terminating};
 use crate::policy::{Rule, leave_as_live};
 use crate::{
@@ -199,7 +200,11 @@ impl Case<'_> {
 
     fn body_over(&self, live: &Value) -> Value {
         let (key, manifest) = (&self.object.key, &self.object.body);
-        let mut body = manifest.clone();
+        let mut body = self.entry.map_or_else(|| manifest.clone(), |entry| entry.edited(self.object));
+        let last_applied = if self.is_applied() { Some(&body) } else { self.previous };
+        for pointer in left_to_cluster(key, &body, last_applied, live) {
+            leave_as_live(key, &mut body, live, &pointer);
+        }
         for pointer in &self.rule.paths {
             let before = |previous| lists::follow(key, manifest, previous, &json::tokens(pointer));
             let is_new_value =

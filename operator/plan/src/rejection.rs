@@ -78,10 +78,22 @@ impl Rejection {
         self.is_validation(key) && !self.details.causes.iter().any(|cause| would_recur(&cause.field))
     }
 
-    /// Whether server-side apply could not read the object: a wrong type, an unknown field or a repeated key. It
+    /// Whether server-side apply could not read the object: a wrong type or value, an unknown field or a repeated key. It
     /// answers 500, but trying again does not help.
     pub fn is_untyped(&self) -> bool {
-        self.code == 500 && self.message.contains("failed to create typed")
+        let starts = ["failed to create typed", "failed to convert new object"];
+        self.code == 500 && starts.iter().any(|start| self.message.contains(start))
+    }
+
+    /// Whether a write was refused for a field that the schema lacks.
+    pub fn has_unknown_field(&self) -> bool {
+        self.is_undeclared() || (self.code == 400 && self.message.contains("strict decoding error"))
+    }
+
+    /// Whether server-side apply has met a field that the schema lacks. That can also be a field of the live object, in
+    /// the API version in which it was last applied.
+    pub fn is_undeclared(&self) -> bool {
+        self.code == 500 && self.message.contains("field not declared in schema")
     }
 
     pub fn is_repeated_key(&self) -> bool {

@@ -63,6 +63,7 @@ impl<'a> ReleaseContext<'a> {
     pub fn new(cx: &Context<'a>, spec: &'a Spec, shared: &'a Shared, release: &ReleaseRecord) -> Self {
         let mut apply = cx.clone();
         apply.identity.release = Some(release.id().unwrap_or_else(|| spec.location.id.clone()));
+        apply.rules.finalizer_timeout = spec.timeout;
         apply.rules.takes_ownership = spec.chart.take_ownership;
         // In a dry run no pod starts, so objects are taken to become healthy.
         apply.rules.checks_health = spec.waits() && !cx.admin.is_dry_run();

@@ -4,6 +4,7 @@
 //! ends. The watch triggers the next reconcile, which goes on from that note.
 
 mod completion;
+mod edits;
 pub(crate) mod watch;
 
 use std::time::Duration;
@@ -19,11 +20,12 @@ use becket_cluster::{Kind, MetadataExt};
 use becket_plan::json::{text, uid};
 use becket_plan::{Object, is_keep_policy, kinds};
 use becket_store::clock::now;
-use becket_store::{HookPhase, HookRun, Operation, OperationKind, Record, StoredRecord};
+use becket_store::{HookPhase, HookRun, Operation, OperationKind, Phase, Record, StoredRecord};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 pub(crate) use self::completion::has_started;
 use self::completion::{check, resume};
+use self::edits::note_edits;
 use self::watch::HookWatch;
 use crate::context::ReleaseContext;
 use crate::crds::wait_until_served;
@@ -77,7 +79,12 @@ impl HookAt<'_> {
     }
 
     async fn objects(&self, cx: &ReleaseContext<'_>, record: &Record) -> Result<Vec<Object>> {
-        Ok(resolve(cx, &record.inventory, parse(&self.hook.manifest)?, self.namespace, None).await?)
+        let mut objects = resolve(cx, &record.inventory, parse(&self.hook.manifest)?, self.namespace, None).await?;
+        // A hook that takes the place of one of the release's objects must not make that a stranger's.
+        let is_own =
+            |object: &&mut Object| record.inventory.get(&object.key).is_some() && !self.event.ends_with("-delete");
+        objects.iter_mut().filter(is_own).for_each(|object| cx.identity.mark(&mut object.body));
+        Ok(objects)
     }
 }
 
@@ -94,7 +101,7 @@ pub(crate) async fn run(
         return Err(failed(Error::HookFailed("it failed on an earlier attempt".into())));
     }
     let has_run_before =
-        |one: &Operation| one.failure.is_some() || one.inherits || one.kind == OperationKind::Reinstall;
+        |one: &Operation| one.failure.is_some() || one.inherits || one.apparent_kind() == OperationKind::Reinstall;
     let (spares_data, namespace) =
         (record.release.operation.as_ref().is_some_and(has_run_before), &revision.location.id.namespace);
     let hooks =
@@ -169,6 +176,12 @@ async fn run_hook(
         }
         wait_until_served(cx, object).await?;
     }
+    let may_have_edited = |object: &Object| runs_to_completion(object) || record.inventory.wants(&object.key);
+    let is_after_apply = record.release.operation.as_ref().is_some_and(|one| one.phase == Phase::PostHooks);
+    if is_after_apply && at.event != "test" && objects.iter().any(may_have_edited) {
+        let is_skipped = at.run(record).is_some_and(|run| run.is_skipped);
+        Box::pin(note_edits(cx, record, if is_skipped { &[] } else { &objects })).await?;
+    }
     at.finish(record, HookPhase::Succeeded);
     // Without this write, a crash would have the Job run twice.
     if at.run(record).is_some_and(|run| run.awaited.is_some()) {
@@ -232,7 +245,10 @@ async fn create(
         // The watch comes first, as a Job with a TTL of 0 is gone the moment it ends.
         watch.start(cx, kind, key, None).await;
     }
-    let live = cx.writer(kind, key).create(&object.body).await.map_err(|error| Error::about(key, error))?;
+    let live = cx.writer(kind, key).create(&object.body).await.map_err(|error| {
+        let source = becket_apply::Error::about(key, error).into();
+        becket_apply::Error::InTemplate { template: at.hook.path.clone(), source }
+    })?;
     if is_awaited {
         watch.follow(uid(&live));
         // With `generateName`, the name is known only now.

@@ -29,6 +29,7 @@ mod objects;
 mod observe;
 mod reconcile;
 mod render;
+mod roles;
 mod spec;
 mod state;
 mod storage;

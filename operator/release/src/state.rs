@@ -171,7 +171,9 @@ fn divergence(Facts { owner_id, record, history, .. }: &Facts<'_>) -> Option<Div
 fn existing(record: &Record, target: &TargetFacts) -> Existing {
     let has_run = record.release.deployed_at(&target.location).is_some() || target.has_unknown_release;
     match &record.release.operation {
-        Some(one) if one.kind == OperationKind::Reinstall && one.phase == Phase::PreHooks => Existing::Remains,
+        Some(one) if one.apparent_kind() == OperationKind::Reinstall && one.phase == Phase::PreHooks => {
+            Existing::Remains
+        }
         _ if has_run && target.is_empty && record.is_disowned => Existing::Remains,
         _ if target.has_unknown_release && record.release.latest().is_none() => Existing::UnknownRelease,
         _ if has_run => Existing::Release,

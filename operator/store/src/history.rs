@@ -205,8 +205,10 @@ impl History {
         owner_id: Option<&str>,
     ) -> Result<ObjectMeta, Error> {
         let (kind, key, before) = (self.location.kind(), self.location.key(number), self.entries.get(&number));
-        let mut labels = before.and_then(|entry| entry.metadata.labels.clone()).unwrap_or_default();
-        labels.retain(|name, _| name != OWNER && name != REVISION);
+        // As in Helm, a new revision gets the labels that users gave the one before it.
+        let model = before.or(self.entries.range(..number).next_back().map(|(_, entry)| entry));
+        let mut labels = model.and_then(|entry| entry.metadata.labels.clone()).unwrap_or_default();
+        labels.retain(|name, _| name != OWNER && name != REVISION && (before.is_some() || name != "createdAt"));
         let (name, version, time) = (&*self.location.id.name, number.to_string(), now().to_string());
         let helms =
             [("name", name), ("owner", "helm"), ("status", status), ("version", &version), ("modifiedAt", &time)];

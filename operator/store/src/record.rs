@@ -107,6 +107,8 @@ pub struct FileRecord {
     pub checksum: String,
     pub objects: Vec<Value>,
     pub problems: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duplicate_key: Option<String>,
     /// The objects of the file's earlier content, until this content has been applied in full.
     pub previous: Vec<Value>,
 }

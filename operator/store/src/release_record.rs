@@ -6,7 +6,7 @@ use std::sync::Arc;
 use becket_api::Reason;
 use becket_chart::Hook;
 use becket_plan::json::text;
-use becket_plan::{ObjectKey, ReleaseId, kinds};
+use becket_plan::{Entry, ObjectKey, ReleaseId, kinds};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,6 +27,9 @@ pub struct ReleaseRecord {
     /// The events of an uninstall whose hooks have run, or are to be skipped.
     #[serde(rename = "settledEvents")]
     pub finished_hook_events: Vec<String>,
+    /// Objects that were templates and are now hooks. They are out of the inventory, so that no upgrade prunes them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub former_templates: Vec<(ObjectKey, Entry)>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -137,6 +140,12 @@ pub struct Operation {
     /// The input that the operation was started for had `pruneData: true`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prunes_data: bool,
+    /// A reinstall that began as an upgrade. To the application, whose data stays, it still is one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_upgrade: bool,
+    /// When the server first refused an object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_since: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -227,7 +236,14 @@ impl Operation {
             waiting_since: None,
             failure: None,
             prunes_data: false,
+            was_upgrade: false,
+            refused_since: None,
         }
+    }
+
+    /// What the chart's hooks and its users take the operation for.
+    pub fn apparent_kind(&self) -> OperationKind {
+        if self.was_upgrade { OperationKind::Upgrade } else { self.kind }
     }
 
     pub fn has_hook_in(&self, phase: HookPhase) -> bool {

@@ -1,6 +1,8 @@
 use std::fmt;
 
-/// Why a text is not acceptable YAML, and where. It never quotes the text, which may be secret.
+pub(crate) const DUPLICATE_KEY: &str = "this key is already in the map";
+
+/// Why a text is not acceptable YAML, and where. Its message never quotes the text, which may be secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}, column {column}: {}", self.explanation())]
 pub struct Error {
@@ -9,6 +11,8 @@ pub struct Error {
     /// Counted from 1, in characters.
     pub column: usize,
     pub cause: &'static str,
+    /// The key that stands twice, as it is written, if that is the cause.
+    pub duplicate_key: Option<String>,
     advice: &'static str,
     stage: Stage,
 }
@@ -17,7 +21,9 @@ impl Error {
     pub(crate) fn new(text: &[u8], fault: Fault) -> Self {
         let before = text.get(..fault.offset).unwrap_or(text);
         let line_start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
+        let key = text.get(fault.offset..).and_then(|rest| rest.split(|byte| b":,}\n".contains(byte)).next());
         Self {
+            duplicate_key: key.filter(|_| fault.cause == DUPLICATE_KEY).map(|key| String::from_utf8_lossy(key).into()),
             line: memchr::memchr_iter(b'\n', before).count() + 1,
             column: before.iter().skip(line_start).filter(|byte| **byte & 0xC0 != 0x80).count() + 1,
             cause: fault.cause,

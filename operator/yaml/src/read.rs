@@ -6,7 +6,7 @@ use std::iter;
 
 use becket_memory::Meter;
 
-use crate::error::{Error, Fault, Stage};
+use crate::error::{DUPLICATE_KEY, Error, Fault, Stage};
 use crate::parser::{Node, Parser, Shape};
 use crate::scalar::{Scalar, Tag};
 use crate::{MAX_ALIASED_BYTES, MAX_DEPTH, MAX_NODES, NO_MEMORY, TOO_DEEP, TOO_MANY_NODES};
@@ -250,7 +250,7 @@ impl<'a> Builder<'a> {
             }
             let key = self.key(key_index, depth)?;
             if seen.as_mut().is_some_and(|seen| !seen.insert(key.clone())) {
-                return Stage::Typing.fail(node.offset, "this key is already in the map");
+                return Stage::Typing.fail(node.offset, DUPLICATE_KEY);
             }
             if T::wants(&key, level) {
                 T::insert(map, key, self.value(value, depth)?);

@@ -50,7 +50,6 @@ fn a_mistake_is_reported_with_its_file_and_line_in_the_status_an_event_and_the_l
     let chart = "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata:\n  name: x\n  namespace: $NS\nspec:\n";
     let mistakes = [
         ("tab", config_map("x", "a").replace("  key", "\tkey"), 7, "tab"),
-        ("twice", config_map("x", "a") + "  key: b\n", 8, "key"),
         ("kindless", config_map("x", "a").replace("kind: ConfigMap\n", ""), 1, "no kind"),
         ("misspelt-kind", config_map("x", "a").replace("ConfigMap", "Configmap"), 1, "Configmap"),
         ("misspelt", deployment("x", "x").replace("image:", "imagePullPolcy: Never\n          image:"), 18, "Polcy"),

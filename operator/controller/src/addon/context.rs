@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use becket_api::Addon;
 use becket_api::names::SYNC;
@@ -12,6 +13,9 @@ use becket_directory::File;
 
 use super::k3s::K3sRemovals;
 use crate::controller::Controller;
+
+/// As a HelmChart's default `timeout`.
+const FINALIZER_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// The `apply` crate's context, which it dereferences to, with the Addon's file.
 pub(super) struct AddonContext<'a> {
@@ -34,6 +38,7 @@ impl<'a> AddonContext<'a> {
         let mut apply = cx.clone();
         // As with kubectl and k3s, a file takes an existing object that no owner wants.
         apply.rules.takes_ownership = true;
+        apply.rules.finalizer_timeout = FINALIZER_TIMEOUT;
         Self { apply, controller, file: controller.files.get(&cx.owner.name) }
     }
 

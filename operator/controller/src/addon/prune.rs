@@ -20,6 +20,17 @@ pub(super) async fn prune(cx: &AddonContext<'_>, record: &mut StoredRecord, grac
     delete_unwanted(cx, record, permit, |_| true).await
 }
 
+/// For the objects that stand in the way of their successors.
+pub(super) async fn prune_some(
+    cx: &AddonContext<'_>,
+    record: &mut StoredRecord,
+    grace: &mut GraceTimer,
+    keys: &HashSet<ObjectKey>,
+) -> Result<Step> {
+    let permit = done!(wait_for_permit(cx, grace, "what is in the way is pruned after the grace period").await?);
+    delete_unwanted(cx, record, permit, |key| keys.contains(key)).await
+}
+
 /// The objects that have left the file and still exist, for a message.
 pub(super) fn unwanted(record: &Record) -> Option<String> {
     Some(some_of(record.inventory.unwanted())).filter(|unwanted| !unwanted.is_empty())

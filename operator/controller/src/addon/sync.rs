@@ -8,8 +8,8 @@ use becket_api::{Addon, Reason};
 use becket_apply::inputs::patch_owner;
 use becket_apply::redact::some_of;
 use becket_apply::{
-    Applied, ApplySet, NotReady, Outcome, Result, Retry, Role, Step, apply, compute, done, manifest, record, replace,
-    retained,
+    Applied, ApplySet, NotReady, Outcome, Result, Retry, Role, Step, apply, apply_refused, blockers, compute, done,
+    manifest, record, replace, retained,
 };
 use becket_chart::install_rank;
 use becket_cluster::{Kind, MetadataExt, Mode, metadata_of};
@@ -65,7 +65,13 @@ pub(super) async fn sync(
     if !set_in_spec(cx, reporter, addon, "checksum", checksum).await? {
         return Ok(Outcome::Superseded);
     }
-    Ok(Outcome::Ready { message: "the file is applied and in sync".into(), requeue_at: None })
+    let warning = record.file.as_ref().and_then(|file| file.duplicate_key.as_deref()).map(duplicate_key_warning);
+    let message = warning.map_or("the file is applied and in sync".into(), |one| format!("the file is applied; {one}"));
+    Ok(Outcome::Ready { message, requeue_at: None })
+}
+
+fn duplicate_key_warning(cause: &str) -> String {
+    format!("{cause}; the last counts, and nothing is pruned from the file until that is corrected")
 }
 
 /// For a file that cannot be read: repairs what it last held, prunes nothing, and reports `why`.
@@ -151,7 +157,9 @@ async fn read_file(
     content.objects.sort_by_key(|object| install_rank(text(object, "/kind")));
     let before = record.file.take().unwrap_or_default();
     let previous = if before.previous.is_empty() { before.objects } else { before.previous };
-    record.file = Some(FileRecord { source, checksum, objects: content.objects, problems: content.problems, previous });
+    let becket_directory::Content { objects, problems, duplicate_key, .. } = content;
+    duplicate_key.iter().for_each(|cause| cx.masked_event(Reason::DuplicateKey, &duplicate_key_warning(cause)));
+    record.file = Some(FileRecord { source, checksum, objects, problems, duplicate_key, previous });
     record.is_disowned = false;
     record.cancel_deletes();
     memory.grace.restart();
@@ -192,13 +200,14 @@ async fn converge(
     let objects = resolve(cx, record, |file| &file.objects).await?;
     let problems = record.file.as_ref().map(|file| file.problems.clone()).unwrap_or_default();
     // Where part of the file cannot be read, what it held before may still be wanted.
-    let wanted_before = record.inventory.iter().filter(|(_, entry)| entry.wanted && !problems.is_empty());
+    let is_whole = problems.is_empty() && record.file.as_ref().is_none_or(|file| file.duplicate_key.is_none());
+    let wanted_before = record.inventory.iter().filter(|(_, entry)| entry.wanted && !is_whole);
     let still_wanted: Vec<_> = wanted_before.map(|(key, _)| key.clone()).collect();
     record.inventory.want(&objects);
     still_wanted.iter().for_each(|key| record.inventory.note(key, "").wanted = true);
     record::save(cx, record).await?;
 
-    let (mut faults, mut applied) = apply_objects(cx, record, memory, objects, content).await?;
+    let (mut faults, mut applied) = apply_objects(cx, record, memory, objects, content, is_whole).await?;
     record.is_waiting = faults.iter().any(|(_, fault)| fault.reason == Reason::Conflict);
     let is_applied = faults.is_empty() && problems.is_empty();
     faults.append(&mut applied.drifted);
@@ -215,6 +224,7 @@ async fn converge(
         record.file.iter_mut().for_each(|file| file.previous.clear());
     }
     if content != Content::LastKnown
+        && is_whole
         && let Step::Waiting(waiting) = prune::prune(cx, record, &mut memory.grace).await?
     {
         return Ok(vec![waiting]);
@@ -229,6 +239,7 @@ async fn apply_objects(
     memory: &mut AddonMemory,
     mut objects: Vec<Object>,
     content: Content,
+    is_whole: bool,
 ) -> Result<(Vec<(ObjectKey, NotReady)>, Applied)> {
     let mut faults = Vec::new();
     objects.retain(|object| {
@@ -242,6 +253,13 @@ async fn apply_objects(
     let dirty_keys = cx.tracker.dirty_keys().filter(|_| content != Content::New);
     let set = ApplySet { objects: &objects, previous: &previous, is_rollout: false, only: dirty_keys.as_ref() };
     let mut applied = apply(cx, record, &mut memory.backoffs, set, None).await?;
+    let blockers = blockers(cx, &record.inventory, &objects, &applied.errors).await?;
+    if !blockers.is_empty() && is_whole && content != Content::LastKnown {
+        match prune::prune_some(cx, record, &mut memory.grace, &blockers).await? {
+            Step::Done(()) => apply_refused(cx, record, &mut memory.backoffs, set, &mut applied).await?,
+            Step::Waiting(waiting) => faults.extend(blockers.into_iter().next().map(|key| (key, waiting))),
+        }
+    }
     memory.k3s.note(&applied);
     replace(cx, record, &mut memory.backoffs, set, &mut applied).await?;
     // A prune must wait for these HelmCharts from now on, and not only once the watch has shown them.

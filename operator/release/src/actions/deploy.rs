@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::lookup::render_for_cluster;
 use crate::render::RenderInput;
 use crate::storage::HelmStorage;
-use crate::{crds, objects};
+use crate::{crds, objects, roles};
 
 /// A revision that is rendered, but not yet in the record.
 pub(crate) struct NewRevision {
@@ -99,7 +99,8 @@ pub(crate) async fn render(
     let mut objects = objects::of_revision(cx, &record.inventory, &revision).await?;
     preflight::check_objects(cx, &objects, &revision, kind).await?;
     preflight::check_rights(cx, &record.inventory, &objects).await?;
-    let observation = done!(preflight::observe(cx, record, grace, &objects).await?);
+    let mut observation = done!(preflight::observe(cx, record, grace, &objects).await?);
+    roles::claim_former_hooks_and_crds(cx, &record.release, input.found.as_ref(), &mut observation);
     let existing = generated::existing(cx, record, input, &revision.rendering, &observation).await?;
     if !existing.is_empty() {
         let (first, second) = (Arc::unwrap_or_clone(revision.rendering), render().await?.rendering);
@@ -125,6 +126,8 @@ pub(crate) async fn start(
         return Err(Error::TooLarge { kibibytes: pending.kibibytes(), kind: revision.location.kind().name });
     }
     preflight::check_live(record, &objects, &observation)?;
+    roles::remember_claimed(&mut record.inventory, &observation);
+    roles::take_back_former_templates(record);
 
     let mut last_applied = objects::left_by_operation(cx, record).await?;
     if let Some(found) = &input.found {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_apply::redact::printable;
-use becket_apply::{Applied, ApplySet, NotReady, Observation, Retry, Step, apply, done, record};
+use becket_apply::{
+    Applied, ApplySet, NotReady, Observation, Retry, Step, apply, apply_refused, blockers, done, record,
+};
 use becket_cluster::gate::Cause;
 use becket_plan::{Health, Object, ObjectKey, kinds};
 use becket_store::clock::now;
@@ -22,6 +24,9 @@ use crate::error::{Error, Result};
 use crate::memory::ReleaseMemory;
 use crate::storage::HelmStorage;
 use crate::{hooks, objects};
+
+/// How long a refused object is tried again before its upgrade is rolled back.
+const RETRY_SECONDS: i64 = 5;
 
 /// Takes the record's operation as far as it can go now.
 pub(crate) async fn advance(
@@ -49,8 +54,20 @@ pub(crate) async fn advance(
     match Box::pin(run_phases(cx, record, memory, to_check, &objects, observation)).await {
         Ok(Finish::Done(remarks)) => commit(cx, record, storage, &objects).await.map(|()| Finish::Done(remarks)),
         Ok(unfinished) => Ok(unfinished),
+        Err(error) if may_pass(cx, operation(record)?, &error) => {
+            let message = format!("trying again before a rollback: {error}");
+            Ok(NotReady::new(Reason::Progressing, message, Retry::After(Duration::from_secs(1))).into())
+        }
         Err(error) => mark_failed(cx, record, storage, &objects, &error.not_ready()).await.and(Err(error)),
     }
+}
+
+/// A refusal may pass by itself, as when a webhook's new pods are still starting. Only a rollback makes it final.
+fn may_pass(cx: &ReleaseContext<'_>, operation: &mut Operation, error: &Error) -> bool {
+    cx.policy().may_roll_back()
+        && operation.kind == OperationKind::Upgrade
+        && error.reason() == Reason::ApplyFailed
+        && now() - *operation.refused_since.get_or_insert_with(now) <= RETRY_SECONDS
 }
 
 fn operation(record: &mut Record) -> Result<&mut Operation> {
@@ -90,7 +107,7 @@ async fn run_phases(
     mut observation: Option<Observation>,
 ) -> Result<Finish> {
     let Operation { kind, revision, phase, .. } = operation(record)?.clone();
-    let (pre_event, post_event) = kind.hook_events().unzip();
+    let (pre_event, post_event) = operation(record)?.apparent_kind().hook_events().unzip();
     if phase == Phase::PreHooks {
         if let Some(event) = pre_event.filter(|event| revision.rendering.has_hooks_for(event)) {
             done!(hooks::run(cx, record, &mut memory.hook, event).await?);
@@ -110,6 +127,12 @@ async fn run_phases(
         let set = ApplySet { objects, previous: &previous, is_rollout, only: None };
         let mut applied = apply(cx, record, &mut memory.backoffs, set, observation).await?;
         *to_check = ObjectsToCheck::none();
+        let blockers = blockers(cx, &record.inventory, objects, &applied.errors).await?;
+        if !blockers.is_empty() {
+            done!(prune(cx, record, &mut memory.grace, cause, |key| blockers.contains(key)).await?);
+            apply_refused(cx, record, &mut memory.backoffs, set, &mut applied).await?;
+        }
+        objects::name_templates(&revision, &mut applied);
         if !applied.invalid_patches.is_empty() {
             return Ok(Finish::InvalidPatch(Box::new(Rejected {
                 objects: objects.to_vec(),
@@ -121,7 +144,9 @@ async fn run_phases(
         done!(applied.result()?);
         remarks.extend(applied.drift());
         if current.phase == Phase::Applying {
-            let holds_data = |key: &ObjectKey| kinds::holds_data(key) || key.is("apps", "StatefulSet");
+            // An operator must stay for as long as its custom resources do.
+            let has_custom = record.inventory.unwanted().any(|key| !kinds::is_built_in(&key.group));
+            let holds_data = |key: &ObjectKey| has_custom || kinds::holds_data(key) || key.is("apps", "StatefulSet");
             done!(
                 prune(cx, record, &mut memory.grace, cause, |key| !(cx.policy().may_roll_back() && holds_data(key)))
                     .await?
@@ -188,7 +213,7 @@ async fn commit(
     storage: &mut HelmStorage,
     objects: &[Object],
 ) -> Result<()> {
-    let Operation { kind, revision, .. } = operation(record)?.clone();
+    let (kind, revision) = (operation(record)?.apparent_kind(), operation(record)?.revision.clone());
     storage.write_deployed(cx, &record.release, &revision, objects).await?;
     storage.purge_former(cx, &mut record.release).await?;
     let message = format!("{revision} is deployed");

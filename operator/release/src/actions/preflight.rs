@@ -6,7 +6,7 @@ use becket_apply::manifest::{check_annotations, defines};
 use becket_apply::record::wait_for;
 use becket_apply::{Context, GraceTimer, Observation, Pending, Role, Step, in_parallel, observe_wanted};
 use becket_plan::json::is_terminating;
-use becket_plan::{Claim, Inventory, Object, Observed, kinds};
+use becket_plan::{Claim, Inventory, Object, ObjectKey, Observed, kinds};
 use becket_store::{OperationKind, Record, Revision};
 
 use crate::crds::refuse_stranding;
@@ -74,7 +74,12 @@ pub(super) async fn observe(
             return Ok(waiting.into());
         }
     }
-    Ok(Step::Done(observe_wanted(cx, &record.inventory, &objects.iter().collect::<Vec<_>>()).await?.complete()?))
+    let mut observation = observe_wanted(cx, &record.inventory, &objects.iter().collect::<Vec<_>>()).await?;
+    // A resource may be unreadable until this revision has corrected its CRD. It is read again after that.
+    let defined: Vec<_> = objects.iter().filter_map(|object| defines(&object.body)).collect();
+    let is_undefined = |(key, _): &mut (ObjectKey, _)| !defined.contains(&(&key.group, &key.kind));
+    becket_apply::Error::all(observation.errors.extract_if(.., is_undefined).map(|(_, error)| error))?;
+    Ok(Step::Done(observation))
 }
 
 /// No object may be another owner's. If one is, the record notes that this owner waits for it.

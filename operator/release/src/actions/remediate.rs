@@ -8,7 +8,7 @@ use becket_apply::{
     Applied, ApplySet, DriftBackoffs, Error, Note, RecreatePlan, apply, plan_recreate, schedule_deletes,
 };
 use becket_plan::Scope;
-use becket_store::{Operation, OperationKind, Record, StoredRecord};
+use becket_store::{Operation, OperationKind, Phase, Record, Revision, StoredRecord};
 
 use super::drift::Rejected;
 use crate::context::ReleaseContext;
@@ -18,7 +18,7 @@ fn split(Rejected { objects, previous, is_rollout, applied }: &mut Rejected) -> 
     (ApplySet { objects, previous, is_rollout: *is_rollout, only: None }, applied)
 }
 
-/// Starts a reinstall, or turns the operation under way into one. Nothing is deleted yet: the pre-install hooks run
+/// Starts a reinstall, or turns the operation under way into one. Nothing is deleted yet: the pre hooks run
 /// first, so that one which fails leaves the release up.
 pub(crate) async fn reinstall(cx: &ReleaseContext<'_>, record: &mut Record, rejected: &mut Rejected) {
     if plan(cx, record, rejected).await.is_none() {
@@ -26,17 +26,22 @@ pub(crate) async fn reinstall(cx: &ReleaseContext<'_>, record: &mut Record, reje
     }
     rejected.applied = Applied::default();
     let release = &mut record.release;
-    let (number, last_applied) = match (&release.operation, &release.deployed) {
-        (Some(operation), _) => (operation.revision.number, operation.last_applied.clone()),
-        (None, deployed) => (deployed.as_ref().map_or(1, |one| one.number.saturating_add(1)), Default::default()),
+    let description = || "Reinstalled after an invalid patch".to_owned();
+    release.operation = match release.operation.take() {
+        // It keeps its runs of hooks, so that none runs twice.
+        Some(operation) => Some(Operation {
+            was_upgrade: operation.apparent_kind() == OperationKind::Upgrade,
+            kind: OperationKind::Reinstall,
+            revision: Revision { description: description(), ..operation.revision },
+            phase: Phase::PreHooks,
+            waiting_since: None,
+            failure: None,
+            ..operation
+        }),
+        None => release.deployed.as_ref().map(|deployed| {
+            Operation::new(OperationKind::Reinstall, deployed.again(deployed.number.saturating_add(1), description()))
+        }),
     };
-    let prunes_data = release.operation.as_ref().is_some_and(|operation| operation.prunes_data);
-    let revision = release.latest().map(|latest| latest.again(number, "Reinstalled after an invalid patch".into()));
-    release.operation = revision.map(|revision| Operation {
-        last_applied,
-        prunes_data,
-        ..Operation::new(OperationKind::Reinstall, revision)
-    });
 }
 
 /// Deletes the release's objects and creates them again. The dry runs are repeated, as the hooks may have taken long.

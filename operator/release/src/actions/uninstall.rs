@@ -32,7 +32,7 @@ use crate::management::{remove_finalizers, remove_k3s_job};
 use crate::memory::ReleaseMemory;
 use crate::spec::Spec;
 use crate::storage::HelmStorage;
-use crate::{hooks, objects};
+use crate::{hooks, objects, roles};
 
 /// How long a deleted HelmChartConfig's `deletionPolicy` still counts.
 const CONFIG_POLICY_SECONDS: i64 = 60;
@@ -270,6 +270,7 @@ async fn remove_release(
     {
         objects::inherit(cx, &mut record.inventory, &release, location).await?;
     }
+    roles::take_back_former_templates(record);
     record.inventory.want(&[]);
     let keeps_data = deletion.policy == DeletionPolicy::KeepData;
     let spares_data = keeps_data || new_owner.is_some();
@@ -360,13 +361,15 @@ async fn delete_objects(
     if pruned.deleted.is_empty() {
         forget_gone(cx.admin, deleting).await?;
     } else {
-        deleting.append(&mut pruned.deleted);
+        // What an earlier prune deleted has had its time.
+        *deleting = std::mem::take(&mut pruned.deleted);
         *deadline = now().saturating_add(cx.spec.timeout_seconds());
         wait_until_gone(cx.admin, deleting).await?;
     }
     becket_apply::Error::all(pruned.errors)?;
+    done!(pruned.waiting.map_or(Step::DONE, Step::Waiting));
     if !deleting.is_empty() && now() <= *deadline {
         return Ok(waiting("waiting for its objects to be deleted"));
     }
-    Ok(pruned.waiting.map_or(Step::DONE, Step::Waiting))
+    Ok(Step::DONE)
 }

@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod}
 use kube::core::DynamicObject;
 use tokio::time::timeout;
 
-use super::watch::HookWatch;
+use super::watch::{HookWatch, REPORT_PAUSE};
 use crate::context::ReleaseContext;
 use crate::error::{Error, Result};
 
@@ -39,6 +39,10 @@ pub(super) async fn check(cx: &ReleaseContext<'_>, watch: &mut HookWatch, run: &
         (None, Err(_)) => Err(format!("did not finish within the timeout of {:?}", cx.spec.timeout)),
         (None, Ok(left)) => {
             watch.is_awaited = true;
+            if let Some(error) = watch.take_error() {
+                let message = format!("waiting for the hook {key}, which cannot be watched: {error}");
+                return Ok(NotReady::new(Reason::ApiError, message, Retry::After(REPORT_PAUSE * 2)).into());
+            }
             let retry = Retry::After(Duration::from_secs(left + 1));
             return Ok(NotReady::new(Reason::Progressing, format!("waiting for the hook {key}"), retry).into());
         }

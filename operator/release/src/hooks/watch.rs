@@ -16,12 +16,14 @@ use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 /// How long the hook's creation waits for the watch's first list. Without that list, only a hook that vanishes at once
 /// can be misjudged, and then as failed.
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often a reconcile reads the hook while its watch fails.
+pub(super) const REPORT_PAUSE: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 /// How a Job or Pod ended. The error completes a sentence that starts with its name.
@@ -47,6 +49,8 @@ struct Seen {
     uid: Option<String>,
     /// By UID, as events may come before the hook's UID is known.
     endings: HashMap<String, Ending>,
+    /// Why the watch has last failed, until a reconcile has reported that.
+    error: Option<String>,
 }
 
 impl HookWatch {
@@ -85,6 +89,10 @@ impl HookWatch {
         seen.endings.get(seen.uid.as_ref()?).cloned()
     }
 
+    pub fn take_error(&self) -> Option<String> {
+        self.task.as_ref()?.0.seen.lock().error.take()
+    }
+
     pub fn stop(&mut self) {
         self.task = None;
     }
@@ -107,12 +115,25 @@ impl Seen {
 }
 
 async fn follow(client: AdminClient, kind: Kind, query: Query, shared: Arc<Shared>, wake: Box<dyn Fn() + Send + Sync>) {
+    let mut reported_at = None;
     loop {
         let mut events = watch::<DynamicObject>(&client, &kind, &query);
         // The hook's UID, if it existed when the list began and the list has not shown it yet.
         let mut unlisted = None;
-        while let Some(Ok(event)) = events.next().await {
+        while let Some(event) = events.next().await {
             let mut seen = shared.seen.lock();
+            let event = match event {
+                Ok(event) => event,
+                Err(error) => {
+                    seen.error = Some(error.to_string());
+                    // Reconciles then look again by themselves, for as long as errors keep coming.
+                    if reported_at.is_none_or(|time: Instant| time.elapsed() > REPORT_PAUSE) {
+                        reported_at = Some(Instant::now());
+                        wake();
+                    }
+                    break;
+                }
+            };
             let has_ended = match event {
                 Event::Init => {
                     unlisted = seen.uid.clone();
