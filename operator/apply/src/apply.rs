@@ -111,6 +111,12 @@ async fn apply_once(
         let mut changed_meanwhile = HashSet::new();
         // As in Helm, the objects of one kind go together, and the kinds in order.
         for batch in writes.chunk_by(|a, b| a.object.key.kind == b.object.key.kind) {
+            if has_own_crd_failed(&applied, &writes, batch) {
+                // Under the old schema, the server would drop the fields that are new.
+                let held = |key: &ObjectKey| (key.clone(), Error::about(key, becket_cluster::Error::StaleSchema));
+                applied.errors.extend(batch.iter().map(|write| held(&write.object.key)));
+                continue;
+            }
             wait_for_own_crd(cx, &record.inventory, &writes, batch).await;
             let answers = in_parallel(batch.iter().map(|write| send(cx, record, write)).collect()).await;
             for (write, answer) in batch.iter().zip(answers) {
@@ -207,6 +213,12 @@ fn choose_writes<'a>(
 
 fn is_applied_by_k3s(object: &Value) -> bool {
     annotation(object, "objectset.rio.cattle.io/owner-gvk").is_some_and(|owner| owner.starts_with("k3s.cattle.io/"))
+}
+
+fn has_own_crd_failed(applied: &Applied, writes: &[PlannedWrite<'_>], batch: &[PlannedWrite<'_>]) -> bool {
+    let Some(first) = batch.first().map(|write| &write.object.key) else { return false };
+    let mut own = writes.iter().filter(|write| defines(&write.object.body) == Some((&first.group, &first.kind)));
+    own.any(|crd| applied.errors.iter().any(|(key, _)| *key == crd.object.key))
 }
 
 /// If an earlier batch applied the CRD of this batch's kind, gives the server a moment to serve it.

@@ -84,7 +84,11 @@ pub async fn delete_one(
     loop {
         let live: Option<Value> = client.get(kind, key).await.map_err(|error| Error::about(key, error))?;
         let Some(live) = live.filter(|live| uid(live) == wanted && !is_terminating(live)) else { return Ok(None) };
-        let approval = match cx.judge(cause, false, &[Candidate { key, live: &live, is_kept: false }]).await?.pop() {
+        let approval = match cx
+            .judge(cause, false, &[Candidate { key, live: &live, is_kept: false }], cx.tracker.triggered_at())
+            .await?
+            .pop()
+        {
             Some(Decision::Delete(approval, _)) => *approval,
             Some(Decision::Retain(why)) => return Ok(Some(why)),
             None => return Err(Error::Internal),

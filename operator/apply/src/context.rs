@@ -12,7 +12,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::redact::{LONGEST_CONDITION, LONGEST_EVENT, Secrets, some_of};
 use crate::{Directory, EventSink, Limits, NotReady, OtherOwners, Tracker};
@@ -87,15 +87,17 @@ impl Context<'_> {
         Writer { client: &self.client, kind, key, mode: Mode::manager(self.identity.field_manager()), unknown_fields }
     }
 
-    /// Asks the gate. `retains_claim` says that an earlier prune has retained one of the owner's claims.
+    /// Asks the gate. `retains_claim` says that an earlier prune has retained one of the owner's claims. The gate
+    /// may reuse what it has listed after `since`.
     pub async fn judge(
         &self,
         cause: Cause,
         retains_claim: bool,
         candidates: &[Candidate<'_>],
+        since: Instant,
     ) -> crate::Result<Vec<Decision>> {
         let deletion = Deletion { cause, identity: &self.identity, retains_claim };
-        let mut decisions = Box::pin(self.gate.judge(deletion, candidates, self.tracker.triggered_at()));
+        let mut decisions = Box::pin(self.gate.judge(deletion, candidates, since));
         match timeout(SLOW_GATE, &mut decisions).await {
             Ok(decisions) => Ok(decisions?),
             Err(_) => Ok(self.limits.wait_for(decisions).await??),

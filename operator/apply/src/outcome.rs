@@ -122,16 +122,16 @@ impl<T> From<NotReady> for Step<T> {
 }
 
 impl Retry {
-    /// One part's pause must not put off another part's retry.
+    /// One part's pause must not put off another part's retry, unless the server has asked for it.
     fn sooner(self, other: Self) -> Self {
         match (self, other) {
             (Self::OnChange, retry) | (retry, Self::OnChange) => retry,
+            (Self::NotBefore(least), _) | (_, Self::NotBefore(least)) => Self::NotBefore(least),
             (Self::After(a), Self::After(b)) => Self::After(a.min(b)),
             (Self::After(a) | Self::Within(a), Self::After(b) | Self::Within(b)) => Self::Within(a.min(b)),
             (Self::After(limit) | Self::Within(limit), _) | (_, Self::After(limit) | Self::Within(limit)) => {
                 Self::Within(limit)
             }
-            (Self::NotBefore(least), _) | (_, Self::NotBefore(least)) => Self::NotBefore(least),
             (Self::Backoff, Self::Backoff) => Self::Backoff,
         }
     }

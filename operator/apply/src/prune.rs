@@ -11,6 +11,7 @@ use becket_plan::{Claim, ObjectKey, kinds};
 use becket_store::clock::now;
 use becket_store::{Orphaning, Record, StoredRecord};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::cascade::{delete_dependents, find_dependents};
 use crate::redact::some_of;
@@ -57,7 +58,9 @@ pub async fn prune(
         }
         let candidates = candidates(cx, record, &observation);
         let retains_claim = record.retained.iter().any(|one| kinds::is_claim_or_volume(&one.key));
-        let decisions = cx.judge(cause, retains_claim, &candidates).await?;
+        // A list from an earlier round would still show what that round deleted.
+        let since = if round == 1 { cx.tracker.triggered_at() } else { Instant::now() };
+        let decisions = cx.judge(cause, retains_claim, &candidates, since).await?;
         let approved =
             candidates.iter().zip(&decisions).filter(|(_, decision)| matches!(decision, Decision::Delete(..)));
         let approved: Vec<_> = approved.map(|(candidate, _)| candidate.key).collect();

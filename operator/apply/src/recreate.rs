@@ -70,7 +70,7 @@ pub async fn plan_recreate(
     let going: Vec<_> = going.filter_map(|object| Some((object, live.get(&object.key)?.object.as_ref()?))).collect();
     let candidates: Vec<_> =
         going.iter().map(|(object, live)| Candidate { key: &object.key, live, is_kept: false }).collect();
-    let decisions = cx.judge(Cause::InvalidPatch, false, &candidates).await?;
+    let decisions = cx.judge(Cause::InvalidPatch, false, &candidates, cx.tracker.triggered_at()).await?;
     // With nothing taken as applied, each object gets the update that shows what is left to others.
     let mut inventory = record.inventory.clone();
     inventory.distrust();

@@ -38,6 +38,8 @@ struct Indexed {
     objects: Box<[(u64, u64)]>,
     /// The file could be read in full, so it holds nothing but `objects`.
     is_whole: bool,
+    /// It is applied as it stands, but a lost `---` may hide an object in it, which must not be pruned.
+    has_duplicate_key: bool,
 }
 
 impl Contents {
@@ -54,19 +56,20 @@ impl Contents {
         Ok(holders)
     }
 
-    /// For each key, the files that cannot be read in full and mention its kind and name. With `in_namespace`, a file
-    /// that names only other namespaces does not count.
+    /// For each key, the files that cannot be read in full and mention its kind and name. For a HelmChart's input,
+    /// a file does not count if it names only other namespaces, or only has a duplicate key.
     pub async fn mentions(
         &self,
         files: &Files,
         keys: Vec<ObjectKey>,
-        in_namespace: bool,
+        is_input: bool,
     ) -> Result<Vec<(ObjectKey, Arc<File>)>> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
+        let may_hide = |one: &&Indexed| !one.is_whole || (one.has_duplicate_key && !is_input);
         let unread: Vec<_> =
-            self.current(files).await?.files.values().filter(|one| !one.is_whole).map(|one| one.file.clone()).collect();
+            self.current(files).await?.files.values().filter(may_hide).map(|one| one.file.clone()).collect();
         if unread.is_empty() {
             return Ok(Vec::new());
         }
@@ -75,7 +78,7 @@ impl Contents {
             for file in unread {
                 let words = file.words();
                 let mentioned = keys.iter().filter(|key| words.mention(&key.kind, &key.name));
-                let mentioned = mentioned.filter(|key| !in_namespace || words.allow_namespace(&key.namespace));
+                let mentioned = mentioned.filter(|key| !is_input || words.allow_namespace(&key.namespace));
                 mentions.extend(mentioned.map(|key| (key.clone(), file.clone())));
             }
             mentions.sort_by(|a, b| (&a.0, &a.1.path).cmp(&(&b.0, &b.1.path)));
@@ -132,20 +135,21 @@ impl Index {
 }
 
 fn read(reader: &Reader, file: Arc<File>) -> Indexed {
+    let mut has_duplicate_key = false;
     let (objects, is_whole) = match &file.state {
         State::Skipped | State::Disabled | State::Empty => (Vec::new(), true),
         State::Broken(_) | State::Unfinished => (Vec::new(), false),
         State::Present { checksum } => match reader.read(&file) {
-            Ok(content) => (
-                content.objects,
-                content.problems.is_empty() && content.duplicate_key.is_none() && content.checksum == *checksum,
-            ),
+            Ok(content) => {
+                has_duplicate_key = content.duplicate_key.is_some();
+                (content.objects, content.problems.is_empty() && content.checksum == *checksum)
+            }
             Err(_) => (Vec::new(), false),
         },
     };
     let hashes =
         |key: ObjectKey| (name_of(&key), hash(if key.namespace.is_empty() { "default" } else { &key.namespace }));
-    Indexed { file, objects: objects.iter().map(ObjectKey::of).map(hashes).collect(), is_whole }
+    Indexed { file, objects: objects.iter().map(ObjectKey::of).map(hashes).collect(), is_whole, has_duplicate_key }
 }
 
 fn name_of(key: &ObjectKey) -> u64 {

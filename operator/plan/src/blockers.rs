@@ -24,7 +24,8 @@ pub fn blocks(other: &ObjectKey, live: &Value, refused: &Object, Rejection { mes
     } else if !is_same_kind {
         false
     } else if message.contains("exceeded quota") {
-        other.namespace == refused.key.namespace
+        // What holds data must wait for the whole prune, in which the gate sees a Secret beside its claim.
+        other.namespace == refused.key.namespace && !kinds::holds_data(other) && !other.is("apps", "StatefulSet")
     } else if other.is("", "Service") {
         let wanted = addresses(&refused.body);
         message.contains("already allocated") && addresses(live).iter().any(|address| wanted.contains(address))
@@ -70,6 +71,15 @@ mod tests {
         ] {
             let (key, rejection) = (ObjectKey::new(group, kind, "n", "old"), Rejection::plain(400, message.into()));
             assert_eq!(blocks(&key, &live, &refused, &rejection), expected, "{kind}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_quota_makes_no_room_by_deleting_data() {
+        for (kind, expected) in [("ConfigMap", true), ("Secret", false), ("PersistentVolumeClaim", false)] {
+            let refused = Object::new(json!({"apiVersion": "v1", "kind": kind}), Some("n"), None);
+            let rejection = Rejection::plain(403, "exceeded quota: q".into());
+            assert_eq!(blocks(&ObjectKey::new("", kind, "n", "old"), &json!({}), &refused, &rejection), expected);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Fields in which the live object rightly differs from its manifest, and which an apply must leave as they are.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::json::{self, text};
 use crate::{Difference, ObjectKey, differences, kinds, lists, managers};
@@ -40,13 +40,26 @@ pub(crate) fn left_to_cluster(
             && is_below_live(manifest)
             && previous.is_none_or(is_below_live)
     };
-    let found = differences(key, manifest, live).into_iter().filter(|one| is_filled(one) || is_grown(one));
-    found.map(|difference| difference.pointer).collect()
+    let found = differences(key, manifest, live).into_iter().map(|one| at_empty_map(manifest, one));
+    found.filter(|one| is_filled(one) || is_grown(one)).map(|difference| difference.pointer).collect()
+}
+
+/// A key that was added to an empty map, such as a selector, fills that map in.
+fn at_empty_map(manifest: &Value, difference: Difference) -> Difference {
+    match difference.pointer.rsplit_once('/').zip(difference.live_pointer.rsplit_once('/')) {
+        Some(((map, _), (live_map, _))) if manifest.pointer(map).is_some_and(is_empty) => {
+            Difference { pointer: map.into(), live_pointer: live_map.into(), ..difference }
+        }
+        _ => difference,
+    }
 }
 
 /// Zero and false are choices, as in `replicas: 0`.
 fn is_empty(value: &Value) -> bool {
-    value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
+    value.is_null()
+        || value == ""
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(Map::is_empty)
 }
 
 /// The size that a claim asks for.
@@ -90,6 +103,15 @@ mod tests {
             let left = left_to_cluster(&key, &json!({"field": wanted}), previous.as_ref(), &live);
             assert_eq!(!left.is_empty(), expected, "{wanted} after {previous:?}, by {editor:?}");
         }
+    }
+
+    #[test]
+    fn an_empty_selector_is_left_to_the_controller_that_fills_it() {
+        let key = ObjectKey::new("apps", "Deployment", "n", "a");
+        let pod = |selector: Value| json!({"spec": {"template": {"spec": {"nodeSelector": selector}}}});
+        let left = |wanted: Value| left_to_cluster(&key, &wanted, Some(&wanted), &pod(json!({"a": "b", "c": "d"})));
+        assert!(left(pod(json!({}))).contains(&"/spec/template/spec/nodeSelector".to_owned()));
+        assert!(left(pod(json!({"a": "b"}))).is_empty());
     }
 
     #[test]

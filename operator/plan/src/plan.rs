@@ -146,7 +146,10 @@ impl Case<'_> {
         }
         let body = self.body_over(live);
         let additions = self.additions(&body, live);
-        if !self.is_applied() {
+        // A CRD may by now have the fields that the last apply had to drop.
+        let may_lack_fields =
+            !kinds::is_built_in(&self.object.key.group) && self.entry.is_some_and(|entry| !entry.settled.is_empty());
+        if !self.is_applied() || (rollout && may_lack_fields) {
             return Some(Action::Update(Write { body, drift: Vec::new(), additions }));
         }
         if self.rule.mode == DriftMode::Off || self.rule.edits_ignored {

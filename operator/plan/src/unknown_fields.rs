@@ -38,12 +38,12 @@ fn pointer_of(path: &str, value: &Value, pointer: &str) -> Option<String> {
 /// Whether this version of a CRD has a place for the field.
 pub fn declares(crd: &Value, version: &str, pointer: &str) -> bool {
     let Some(version) = items(crd, "/spec/versions").iter().find(|one| one["name"] == version) else { return false };
-    // The server, and not the CRD, knows the fields of metadata.
-    if pointer.starts_with("/metadata/") {
-        return false;
-    }
     let mut schema = &version["schema"]["openAPIV3Schema"];
-    for name in tokens(pointer) {
+    for (depth, name) in tokens(pointer).into_iter().enumerate() {
+        // The server, and not the CRD, knows the fields of metadata.
+        if name == "metadata" && (depth == 0 || schema["x-kubernetes-embedded-resource"] == true) {
+            return false;
+        }
         let below = schema["properties"].get(&name).or(schema.get("items")).or(schema.get("additionalProperties"));
         match below {
             Some(below) => schema = below,
@@ -74,6 +74,7 @@ mod tests {
             "list": {"items": {"properties": {"a": {}}}},
             "map": {"additionalProperties": {"properties": {"a": {}}}},
             "open": {"x-kubernetes-preserve-unknown-fields": true},
+            "embedded": {"x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-embedded-resource": true},
         }});
         let version = json!({"name": "v1", "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}});
         let crd = json!({"spec": {"versions": [version]}});
@@ -83,6 +84,9 @@ mod tests {
             ("/spec/map/any/a", true),
             ("/spec/map/any/b", false),
             ("/spec/open/any", true),
+            ("/spec/open/metadata/any", true),
+            ("/spec/embedded/any", true),
+            ("/spec/embedded/metadata/any", false),
             ("/spec/other", false),
         ] {
             assert_eq!(declares(&crd, "v1", pointer), expected, "{pointer}");

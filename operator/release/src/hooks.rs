@@ -268,9 +268,12 @@ async fn clean_up(cx: &ReleaseContext<'_>, record: &mut Record, at: &HookAt<'_>,
             object.key.clone_from(awaited);
         }
         let Ok(kind) = cx.kind_of(&object).await else { continue };
-        // An object with an owner label is part of a release, although a hook has its name.
-        if let Some(live) =
-            find(cx, &kind, &object).await?.filter(|live| may_delete(&object, live) && live.label(OWNER).is_none())
+        // An object with an owner label is part of a release, although a hook has its name, unless it is only a former
+        // template of this one.
+        let is_former = |id: &str| id == cx.identity.id && !record.inventory.wants(&object.key);
+        if let Some(live) = find(cx, &kind, &object)
+            .await?
+            .filter(|live| may_delete(&object, live) && live.label(OWNER).is_none_or(is_former))
             && let Some(why) = delete(cx, &kind, &object, &live).await?
         {
             retained::note_hook(cx, record, &kind, &object.key, live.uid(), &why);

@@ -59,10 +59,12 @@ pub(crate) async fn set_hooks_aside(cx: &ReleaseContext<'_>, record: &mut Record
     for hook in &latest.rendering.hooks {
         let bodies = parse(&hook.manifest).unwrap_or_default();
         for object in resolve(cx, &record.inventory, bodies, &latest.location.id.namespace, None).await? {
-            let Some(entry) = record.inventory.get(&object.key).filter(|entry| !entry.wanted).cloned() else {
+            let Some(mut entry) = record.inventory.get(&object.key).filter(|entry| !entry.wanted).cloned() else {
                 continue;
             };
             record.inventory.forget(&object.key);
+            // The hook may never run, so the live object may never get its mark.
+            entry.keep |= object.is_kept();
             if hook.events.iter().all(|event| event != "post-upgrade") {
                 record.release.former_templates.push((object.key, entry));
             }

@@ -119,3 +119,22 @@ fn is_reported_with_its_place(object: Value) {
     let owner = t.give(Source::File, &[with(object, "{metadata: {name: other}}")]);
     assert!(t.wait_reason(&owner, "ApplyFailed").contains(&t.name("app.yaml:")));
 }
+
+#[test]
+fn a_field_that_was_dropped_is_applied_by_the_next_upgrade_once_its_crd_has_it() {
+    let t = Test::shared();
+    let crd = |fields: &str| {
+        let mut crd = things(&["v1"], "{}");
+        let spec = format!("{{type: object, properties: {{spec: {{type: object, properties: {{{fields}}}}}}}}}");
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = spec.object();
+        crd
+    };
+    t.apply(crd("old: {type: string}"));
+    let thing = object("Thing", "a", "{spec: {old: a, new: b}}");
+    t.deploy(CHART, &[thing.clone(), config("settings", "a")]);
+    assert_eq!(t.live(&thing).unwrap()["spec"], json!({"old": "a"}));
+
+    t.apply(crd("old: {type: string}, new: {type: string}"));
+    t.deploy(CHART, &[thing.clone(), config("settings", "b")]);
+    assert_eq!(t.live(&thing).unwrap()["spec"], thing["spec"]);
+}

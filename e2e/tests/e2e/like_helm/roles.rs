@@ -42,6 +42,27 @@ fn a_template_becomes_a_hook((event, outlasts_the_release): (&str, bool)) {
 }
 
 #[test]
+fn a_template_that_becomes_a_hook_marked_keep_outlasts_the_release() {
+    let t = Test::shared();
+    t.deploy(CHART, &[claim("data", "1Gi"), config("stays", "a")]);
+    let kept = with(claim("data", "1Gi"), "{metadata: {annotations: {helm.sh/resource-policy: keep}}}");
+    t.deploy(CHART, &[hook("pre-install", kept), config("stays", "a")]);
+    t.uninstall("app");
+    assert!(t.get("PersistentVolumeClaim", "data")["metadata"]["deletionTimestamp"].is_null());
+}
+
+#[test]
+fn a_former_template_follows_its_delete_policy_as_a_hook() {
+    let t = Test::shared();
+    t.deploy(CHART, &[config("subject", "a"), config("stays", "a")]);
+    let policy = "{metadata: {annotations: {helm.sh/hook-delete-policy: 'before-hook-creation,hook-succeeded'}}}";
+    for value in ["b", "c"] {
+        t.deploy(CHART, &[with(hook("pre-upgrade", config("subject", "a")), policy), config("stays", value)]);
+    }
+    assert!(!t.exists("ConfigMap", "subject"));
+}
+
+#[test]
 fn a_crd_moves_from_crds_to_the_templates() {
     let (t, crd) = (Test::shared(), things(&["v1"], "{}"));
     t.install("app", &t.chart_of(&[config("stays", "a")]).file("crds/things.yaml", t.fill(&crd)), "");

@@ -122,7 +122,10 @@ async fn run_phases(
     // A running hook may be changing the objects on purpose, so they are left alone until it ends.
     let current = operation(record)?.clone();
     if !current.has_hook_in(HookPhase::Running) {
-        let previous = objects::before_operation(cx, record, &current).await?;
+        let mut previous = objects::before_operation(cx, record, &current).await?;
+        // A claim that the failed revision has grown cannot shrink again, so it counts as grown by hand.
+        let goes_back = matches!(kind, OperationKind::Rollback | OperationKind::Restore);
+        previous.retain(|object| !(goes_back && object.key.is("", "PersistentVolumeClaim")));
         let is_rollout = phase == Phase::PreHooks;
         let set = ApplySet { objects, previous: &previous, is_rollout, only: None };
         let mut applied = apply(cx, record, &mut memory.backoffs, set, observation).await?;
@@ -152,7 +155,7 @@ async fn run_phases(
                     .await?
             );
             // An operation that goes back has nowhere further to go, so ill health does not fail it.
-            if matches!(kind, OperationKind::Rollback | OperationKind::Restore) {
+            if goes_back {
                 remarks.extend(applied.ill_health());
             } else {
                 done!(wait_for_health(cx, operation(record)?, &applied)?);

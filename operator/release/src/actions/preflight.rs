@@ -75,10 +75,12 @@ pub(super) async fn observe(
         }
     }
     let mut observation = observe_wanted(cx, &record.inventory, &objects.iter().collect::<Vec<_>>()).await?;
-    // A resource may be unreadable until this revision has corrected its CRD. It is read again after that.
+    // A resource may be unreadable until this revision has corrected its CRD or its conversion webhook. It is read
+    // again after that.
     let defined: Vec<_> = objects.iter().filter_map(|object| defines(&object.body)).collect();
-    let is_undefined = |(key, _): &mut (ObjectKey, _)| !defined.contains(&(&key.group, &key.kind));
-    becket_apply::Error::all(observation.errors.extract_if(.., is_undefined).map(|(_, error)| error))?;
+    let is_own_resource = |key: &ObjectKey| !kinds::is_built_in(&key.group) && record.inventory.get(key).is_some();
+    let is_fatal = |(key, _): &mut (ObjectKey, _)| !defined.contains(&(&key.group, &key.kind)) && !is_own_resource(key);
+    becket_apply::Error::all(observation.errors.extract_if(.., is_fatal).map(|(_, error)| error))?;
     Ok(Step::Done(observation))
 }
 
