@@ -64,7 +64,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - run
-            - "--listen=0.0.0.0:9753"
+            - "--listen=[::]:9753"
             - --node-name=$(NODE_NAME)
             - --cache-dir=/var/cache/becket
             - --grace=10s

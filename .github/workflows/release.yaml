@@ -60,6 +60,8 @@ jobs:
           mkdir "$RUNNER_TEMP/layout" && tar -xf dist/becket-*-image.tar -C "$RUNNER_TEMP/layout"
           crane auth login "${IMAGE%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
           crane push "$RUNNER_TEMP/layout" "$IMAGE:${GITHUB_REF_NAME#v}"
+      - name: Write one list of checksums for all that is published
+        run: cd dist && sha256sum -- * >"$RUNNER_TEMP/SHA256SUMS" && mv "$RUNNER_TEMP/SHA256SUMS" .
       - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes dist/*
         env:
           GH_TOKEN: ${{ github.token }}

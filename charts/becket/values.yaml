@@ -42,7 +42,8 @@ bootstrap:
 
 # Probes and metrics. With bootstrap, this is a port of the node.
 listen:
-  address: 0.0.0.0
+  # Every address, of IPv4 and IPv6.
+  address: "[::]"
   port: 9753
 
 rbac:

@@ -57,6 +57,11 @@ fn object(path: &str, kind: &str) -> Result<Value> {
     Ok(found.ok_or_else(|| format!("{path} has no {kind}"))?)
 }
 
+/// Every release opens what any earlier one stored, so OLM may upgrade from any of them in one step.
+fn earlier_versions() -> String {
+    format!("<{VERSION}")
+}
+
 fn cluster_service_version(crds: &[Value]) -> Result<Value> {
     let mut deployment = object("deploy/install.yaml", "Deployment")?;
     let pod = &mut deployment["spec"]["template"]["spec"];
@@ -70,6 +75,7 @@ fn cluster_service_version(crds: &[Value]) -> Result<Value> {
     csv["metadata"]["name"] = json!(format!("{PACKAGE}.v{VERSION}"));
     let annotations = &mut csv["metadata"]["annotations"];
     annotations["alm-examples"] = json!(serde_json::to_string_pretty(&documents("deploy/olm/examples.yaml")?)?);
+    annotations["olm.skipRange"] = json!(earlier_versions());
     annotations["containerImage"] = image.clone();
     let spec = &mut csv["spec"];
     spec["version"] = json!(VERSION);
@@ -143,7 +149,7 @@ fn catalog(csv: &Value, crds: &[Value]) -> Result<[Value; 3]> {
             "description": annotations["description"],
             "icon": spec["icon"][0],
         }),
-        json!({"schema": "olm.channel", "package": PACKAGE, "name": CHANNEL, "entries": [{"name": name}]}),
+        json!({"schema": "olm.channel", "package": PACKAGE, "name": CHANNEL, "entries": [{"name": name, "skipRange": earlier_versions()}]}),
         json!({
             "schema": "olm.bundle",
             "package": PACKAGE,

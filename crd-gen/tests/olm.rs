@@ -202,8 +202,9 @@ fn the_catalog_leads_to_the_bundle() {
     assert_eq!([&package["defaultChannel"], &channel["name"]], [&bundle_annotation("channel.default"); 2]);
     assert_eq!(package["icon"], csv["spec"]["icon"][0]);
 
-    // One entry that replaces nothing is a sound upgrade graph.
-    assert_eq!(channel["entries"], json!([{"name": csv["metadata"]["name"]}]));
+    // The range is the upgrade edge from every earlier version.
+    let earlier = format!("<{}", csv["spec"]["version"].as_str().unwrap());
+    assert_eq!(channel["entries"], json!([{"name": csv["metadata"]["name"], "skipRange": earlier}]));
     assert_eq!((&bundle["name"], csv["spec"].get("replaces")), (&csv["metadata"]["name"], None));
     assert_matches(&bundle["image"], IMAGE);
     items(&bundle["relatedImages"]).iter().for_each(|related| assert_matches(&related["image"], IMAGE));

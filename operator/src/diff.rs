@@ -76,8 +76,8 @@ fn conclude(diffs: &[OwnerDiff]) -> ExitCode {
 
 /// Whether the user has asked for things to stay as they are.
 fn is_deliberate(reason: Reason) -> bool {
-    use Reason::{Drifted, FileEmpty, FileGone, FileSkipped, RolledBack, Suspended};
-    matches!(reason, Suspended | FileSkipped | FileGone | FileEmpty | Drifted | RolledBack)
+    use Reason::{Drifted, FileEmpty, FileGone, FileSkipped, LeftToServer, RolledBack, Suspended};
+    matches!(reason, Suspended | FileSkipped | FileGone | FileEmpty | LeftToServer | Drifted | RolledBack)
 }
 
 fn describe(OwnerDiff { owner, notes, changes, .. }: &OwnerDiff) -> String {

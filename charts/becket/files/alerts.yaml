@@ -23,7 +23,7 @@ groups:
           summary: "{{ $value }} of kind {{ $labels.kind }} fail with {{ $labels.reason }}."
           description: "`becket status` names them and gives the cause."
       - alert: BecketResourcesStuck
-        expr: sum by (job, kind, reason) (becket_resources{state="pending",reason!~"Suspended|FileSkipped|FileGone"}) > 0
+        expr: sum by (job, kind, reason) (becket_resources{state="pending",reason!~"Suspended|FileSkipped|FileGone|LeftToServer"}) > 0
         for: 1h
         labels: {severity: warning}
         annotations:

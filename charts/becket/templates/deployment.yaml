@@ -2,7 +2,7 @@
 {{- $bootstrap := .Values.bootstrap -}}
 {{- $tolerations := .Values.tolerations | default list -}}
 {{- if $bootstrap.enabled }}
-{{- range list "CriticalAddonsOnly" "node-role.kubernetes.io/control-plane" "node.kubernetes.io/not-ready" "node.kubernetes.io/network-unavailable" "node.cloudprovider.kubernetes.io/uninitialized" "node.cilium.io/agent-not-ready" }}
+{{- range list "CriticalAddonsOnly" "node-role.kubernetes.io/control-plane" "node-role.kubernetes.io/etcd" "node.kubernetes.io/not-ready" "node.kubernetes.io/network-unavailable" "node.cloudprovider.kubernetes.io/uninitialized" "node.cilium.io/agent-not-ready" }}
 {{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") | uniq }}
 {{- end }}
 {{- end -}}

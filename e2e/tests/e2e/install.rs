@@ -118,10 +118,12 @@ fn the_olm_bundles_deployment_and_permissions_do_the_main_job() {
     let mut install = Value::Null;
     for entry in fs::read_dir(path("deploy/olm/bundle/manifests")).unwrap() {
         let text = fs::read_to_string(entry.unwrap().path()).unwrap();
-        let mut object = text.replace("0.0.0.0:9753", &format!("127.0.0.1:{}", Pod::free_port())).object();
+        let mut object = text.replace("[::]:9753", &format!("127.0.0.1:{}", Pod::free_port())).object();
         if object["kind"] == "ClusterServiceVersion" {
             install = object["spec"]["install"]["spec"].take();
         } else {
+            // OLM v1 installs a bundle through Helm, which overwrites this label.
+            object["metadata"]["labels"]["app.kubernetes.io/managed-by"] = json!("Helm");
             t.create(object);
         }
     }

@@ -85,6 +85,20 @@ fn under_their_crds_the_options_annotation_works_and_a_standing_error_is_written
 }
 
 #[test]
+fn under_a_crd_with_no_status_a_failure_reaches_an_event_and_the_log() {
+    let t = with_k3s_crds(Test::bare());
+    t.patch(CRD, HELM_CRDS[0], "[{op: remove, path: /spec/versions/0/subresources}]");
+    let becket = t.start(&[]);
+    t.create(for_becket(helm_chart(
+        "app",
+        &Chart::named("values").file("templates/a.yaml", "{{ fail \"on purpose\" }}"),
+        "",
+    )));
+    t.wait_event("app", "on purpose");
+    becket.wait_log("on purpose");
+}
+
+#[test]
 fn take_over_is_refused_on_rke2() {
     let t = with_k3s_crds(Test::fresh_with("--version=v1.34.3+rke2r1"));
     let theirs = helm_crds(&t);

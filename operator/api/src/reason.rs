@@ -30,6 +30,8 @@ pub enum Reason {
     FileGone,
     /// The Addon's file is blank, and may be half written. Nothing is pruned.
     FileEmpty,
+    /// k3s or RKE2 reads the Addon's file too, and has not applied this content. Its objects are left alone.
+    LeftToServer,
     /// A change would delete more objects than `--max-prune` allows. `becket sync` lets it go on.
     PruneHeld,
 
@@ -112,6 +114,8 @@ pub enum Reason {
     Orphaned,
     /// The chart rendered with a warning, or its output has a field that the schema lacks, which is dropped.
     RenderWarning,
+    /// The source could not be asked for a newer chart. The release stays as it is.
+    RefreshFailed,
     /// A file has one key twice in a map. The last counts, and nothing is pruned from the file.
     DuplicateKey,
 }

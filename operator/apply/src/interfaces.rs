@@ -129,8 +129,12 @@ pub trait Directory: Send + Sync {
     /// The Addon of the first file that holds this object.
     fn holder<'a>(&'a self, key: &'a ObjectKey) -> BoxFuture<'a, Result<Option<Owner>>>;
 
-    /// Whether a file holds this object, or the file of its owner label cannot be read and may do so.
+    /// Whether a file holds this object, or the file of its owner label cannot be read and may do so. A file that k3s
+    /// reads counts only while k3s has applied it.
     fn may_hold<'a>(&'a self, key: &'a ObjectKey, owner_id: Option<&'a str>) -> BoxFuture<'a, Result<bool>>;
+
+    /// Whether a file holds this object that a k3s or RKE2 server reads too.
+    fn is_held_for_server<'a>(&'a self, key: &'a ObjectKey) -> BoxFuture<'a, Result<bool>>;
 
     /// A directory or file that cannot be read or is empty, and so may hide any object.
     fn first_unreadable(&self) -> Option<String>;

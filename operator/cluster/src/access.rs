@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::KubeConfigOptions;
 use tower::BoxError;
 
 use crate::error::{Cause, Error};
+use crate::kubeconfig;
 
 /// What kubectl's flags of the same names say. The default is the kubeconfig's context, or the pod's service account.
 #[derive(Clone, Default)]
@@ -29,12 +30,9 @@ pub struct Access {
 }
 
 impl Access {
-    pub(crate) async fn config(&self) -> Result<Config, Error> {
-        let mut config = self.find().await.map_err(|cause| Error::Config(Cause(cause)))?;
+    pub(crate) fn config(&self) -> Result<Config, Error> {
+        let mut config = self.find().map_err(|cause| Error::Config(Cause(cause)))?;
         let (given, user) = (self.clone(), &mut config.auth_info);
-        if let Some(server) = given.server {
-            config.cluster_url = server;
-        }
         if given.certificate_authority.is_some() {
             (config.root_cert, config.root_cert_file) = (None, given.certificate_authority);
         }
@@ -55,20 +53,32 @@ impl Access {
         Ok(config)
     }
 
-    async fn find(&self) -> Result<Config, BoxError> {
+    fn find(&self) -> Result<Config, BoxError> {
         let Self { context, cluster, user, .. } = self.clone();
         // What the user named must work: falling back could reach a different cluster.
         let is_named = [&context, &cluster, &user].iter().any(|name| name.is_some())
+            || self.kubeconfig.is_some()
             || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
         let options = KubeConfigOptions { context, cluster, user };
-        Ok(match (&self.kubeconfig, &self.server) {
-            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            _ if is_named => Config::from_kubeconfig(&options).await?,
+        let from_files =
+            kubeconfig::read(self.kubeconfig.as_deref()).and_then(|file| kubeconfig::config(file, &options));
+        let mut config = match (from_files, &self.server) {
+            (Ok(config), _) => config,
+            (Err(error), _) if is_named => return Err(error),
             // The pod's own token must not be sent to a server that the user names.
-            (None, Some(server)) => {
-                Config::from_kubeconfig(&options).await.unwrap_or_else(|_| Config::new(server.clone()))
-            }
-            (None, None) => Config::infer().await?,
-        })
+            (Err(_), Some(server)) => Config::new(server.clone()),
+            // A pod's proxy is for charts. Its own API server is always reached directly.
+            (Err(error), None) => return Config::incluster().map_err(|_| error),
+        };
+        config.cluster_url = self.server.clone().unwrap_or(config.cluster_url);
+        if config.proxy_url.is_none() {
+            let proxy = becket_proxy::for_url(&config.cluster_url.to_string().parse()?);
+            config.proxy_url = proxy.map(|url| url.parse()).transpose()?;
+        }
+        // kube's own message would quote the URL, with its password.
+        match config.proxy_url.as_ref().map(|url| url.scheme_str()) {
+            None | Some(Some("http" | "https" | "socks5" | "socks5h")) => Ok(config),
+            Some(_) => Err("the proxy's URL must start with http://, https:// or socks5://".into()),
+        }
     }
 }

@@ -190,11 +190,11 @@ impl Client {
         self.write(kind.requests_for(key)?.patch_subresource("status", &key.name, &params, &patch)?, Mode::OWN).await
     }
 
-    /// Whether a write to the object with this UID failed because that object is gone. A 409 alone does not show it,
-    /// as a webhook can answer so too.
+    /// Whether a write to the object with this UID failed because that object is gone. The code alone does not show it,
+    /// as a webhook can answer 409 too, and a subresource that does not exist answers 404.
     pub async fn is_gone(&self, kind: &Kind, key: &ObjectKey, uid: &str, error: &Error) -> bool {
         let is_other = |live: Option<ObjectMeta>| live.is_none_or(|live| live.uid() != uid);
-        error.has_code(404) || error.has_code(409) && self.get_metadata(kind, key).await.is_ok_and(is_other)
+        (error.has_code(404) || error.has_code(409)) && self.get_metadata(kind, key).await.is_ok_and(is_other)
     }
 
     async fn find<T: DeserializeOwned>(&self, request: Request<Vec<u8>>) -> Result<Option<T>, Error> {

@@ -12,6 +12,7 @@ mod error;
 pub mod events;
 pub mod gate;
 mod kind;
+mod kubeconfig;
 mod layers;
 mod lease;
 mod metadata;

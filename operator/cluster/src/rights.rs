@@ -63,24 +63,22 @@ pub struct ImpersonatingClient {
 impl AdminClient {
     /// Sends nothing yet.
     pub async fn connect(access: &Access) -> Result<Self, Error> {
-        let mut config = access.config().await?;
+        let mut config = access.config()?;
         // Left in the config, these would replace the headers of an `ImpersonatingClient`.
         let user = config.auth_info.impersonate.take();
         let groups = config.auth_info.impersonate_groups.take().unwrap_or_default();
         // kube would retry beneath the fence, perhaps long after the lease was lost.
         config.default_retry = false;
-        // kube's own message would quote the URL, with its password.
-        if config.proxy_url.as_ref().is_some_and(|url| !matches!(url.scheme_str(), Some("http" | "https"))) {
-            return Err(Error::Config(Cause("the proxy's URL must start with http:// or https://".into())));
-        }
         let endpoint = Endpoint {
             authority: config.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
             certificates: config.root_cert.clone().unwrap_or_default(),
             namespace: config.default_namespace.clone(),
             subject: user.map(|user| Subject { user, groups }),
         };
-        let connect = move || Ok(over_kube(kube::Client::try_from(config.clone())?));
-        let first = connect().map_err(|error| Error::Config(Cause(error)))?;
+        let first =
+            over_kube(config.clone().try_into().map_err(|error: kube::Error| Error::Config(Cause(error.into())))?);
+        let again = access.clone();
+        let connect = move || Ok(over_kube(with_renewed_credentials(&again, config.clone()).try_into()?));
         Ok(Self::over(pool::service(first, connect), endpoint, access.request_timeout.unwrap_or(REQUEST_TIMEOUT)))
     }
 
@@ -188,6 +186,18 @@ impl ImpersonatingClient {
             request
         })))
     }
+}
+
+/// k3s, for one, writes its kubeconfig anew when it rotates certificates. A kubeconfig that now leads to another server
+/// is ignored, as someone may only have switched its context.
+fn with_renewed_credentials(access: &Access, mut config: kube::Config) -> kube::Config {
+    if let Ok(renewed) = access.config()
+        && renewed.cluster_url == config.cluster_url
+    {
+        (config.auth_info, config.root_cert) = (renewed.auth_info, renewed.root_cert);
+        (config.auth_info.impersonate, config.auth_info.impersonate_groups) = (None, None);
+    }
+    config
 }
 
 impl Deref for AdminClient {

@@ -6,6 +6,7 @@ mod finalize;
 pub(crate) mod helm_resources;
 mod k3s;
 mod prune;
+mod server_repair;
 mod sync;
 
 use std::path::Path;
@@ -17,8 +18,10 @@ use becket_store::StoredRecord;
 
 use self::context::AddonContext;
 pub(crate) use self::context::AddonMemory;
+use self::server_repair::read_server;
 use crate::controller::Controller;
 use crate::events::Reporter;
+use crate::k3s_server::checksum_of;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum AddonState {
@@ -81,6 +84,9 @@ pub(crate) async fn reconcile(
     let mut cx = AddonContext::new(cx, controller);
     let mut addon = inputs::read::<Addon>(&cx, &cx.owner.name).await?;
     cx.limit_prunes(addon.as_ref());
+    if let Some(file) = cx.file.clone() {
+        cx.server = read_server(&cx, &file.path, checksum_of(&file)).await?;
+    }
     let cx = &cx;
     let (trigger, state) = (cx.tracker.trigger(), classify(cx, addon.as_ref()));
     let action = next_action(state);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use becket_api::names::{ADDON_GROUP, BECKET, HELM_GROUP, MANAGED_BY};
+use becket_api::names::{ADDON_GROUP, HELM_GROUP, MANAGED_BY};
 use becket_cluster::{AdminClient, DiscoveryCache, Error, Kind, Mode};
 use becket_plan::json::{self, is_terminating, items, label, resource_version, text};
 use becket_plan::{OwnerKind, differences};
@@ -18,11 +18,12 @@ use crate::queue::WorkQueue;
 
 const ESTABLISHMENT: Duration = Duration::from_secs(30);
 
-/// Whether a live CRD is becket's. When k3s writes its own over it, the label may stay, but becket's fields go.
+/// Whether a live CRD is becket's. Only its fields show that: k3s leaves becket's label when it writes its own CRD, and
+/// Helm and OLM overwrite that label when they install becket's.
 pub fn is_own(crd: &Value) -> bool {
     let fields = crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties");
-    crd["spec"]["names"]["kind"] == "Addon"
-        || (label(crd, MANAGED_BY) == Some(BECKET) && fields.is_some_and(|fields| fields.get("drift").is_some()))
+    let has = |field: &&str| fields.is_some_and(|fields| fields.get(field).is_some());
+    crd["spec"]["names"]["kind"] == "Addon" || ["drift", "deletionPolicy", "valuesConfigMaps"].iter().all(has)
 }
 
 /// Whether a later version of becket wrote the CRD. Versions only add fields and choices, so such a CRD has all that this
@@ -80,6 +81,10 @@ impl OwnCrds {
         for mut crd in becket_api::crds() {
             let key = kind.key("", text(&crd, "/metadata/name"));
             let live: Option<Value> = self.client.get(&kind, &key).await?;
+            // Whoever installed it knows it by its labels and annotations.
+            if let Some(live) = live.as_ref().filter(|live| is_own(live) && label(live, MANAGED_BY).is_some()) {
+                crd["metadata"] = live["metadata"].clone();
+            }
             let is_own = live.as_ref().is_none_or(is_own) || self.takes_over;
             match &live {
                 None => drop(self.client.create(&kind, "", &crd, Mode::OWN).await?),

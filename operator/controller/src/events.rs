@@ -108,7 +108,12 @@ fn type_of(reason: Reason) -> EventType {
     let is_warning = reason.is_fault()
         || matches!(
             reason,
-            Reason::Reinstalled | Reason::Orphaned | Reason::AddressLost | Reason::RenderWarning | Reason::DuplicateKey
+            Reason::Reinstalled
+                | Reason::Orphaned
+                | Reason::AddressLost
+                | Reason::RenderWarning
+                | Reason::DuplicateKey
+                | Reason::RefreshFailed
         );
     if is_warning { EventType::Warning } else { EventType::Normal }
 }

@@ -21,6 +21,7 @@ use tokio::time::{Instant, sleep};
 use crate::addon::helm_resources;
 use crate::controller::Controller;
 use crate::index::ObservedVersion;
+use crate::k3s_server::{self, ServerFile};
 
 /// An Addon that is being reconciled usually ends within this time, which spares the HelmChart a retry.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
@@ -78,6 +79,10 @@ async fn obstacle(controller: &Controller, input: &Input) -> Result<Option<Obsta
     let Some(file) = holders.iter().find(is_labelled).or(holders.first()) else {
         return obstacle_in_no_file(controller, input).await;
     };
+    // What k3s has written is deployed as it stands.
+    if k3s_server::read(controller, file).await? != ServerFile::BecketsOwn {
+        return Ok(None);
+    }
     let (addon, deadline) = (Owner::addon(&file.name), Instant::now() + BRIEF_WAIT);
     while controller.queue.is_running_or_repairing(&addon) && Instant::now() < deadline {
         sleep(POLL).await;
@@ -104,6 +109,9 @@ async fn obstacle_in_no_file(controller: &Controller, input: &Input) -> Result<O
     else {
         return Ok(None);
     };
+    if k3s_server::addon_of(controller, Path::new(&known.source)).is_some() {
+        return Ok(None);
+    }
     let (is_wanted, exists) = (record.wants(&input.key), input.version != ObservedVersion::ABSENT);
     let obstacle =
         match (files.get(&addon.name).map(|file| file.state.clone()), files.absence(Path::new(&known.source))) {

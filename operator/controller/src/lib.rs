@@ -22,6 +22,7 @@ mod files;
 mod index;
 mod inspect;
 mod intents;
+mod k3s_server;
 mod limits;
 mod metrics;
 mod old_records;

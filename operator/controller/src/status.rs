@@ -91,8 +91,10 @@ impl<'a> StatusWriter<'a> {
         match controller.client.merge_status(&kind, &key, &patch).await {
             // The watch will show that the resource was deleted, and whether it was created again.
             Err(error) if controller.client.is_gone(&kind, &key, &resource.uid, &error).await => return Ok(()),
-            written => written?,
-        };
+            // Until 2024, k3s's CRD had no status subresource. A fault must still reach the log and an Event.
+            Err(error) if error.has_code(404) => {}
+            written => drop(written?),
+        }
         let is_same = |ready: &Condition| ready.reason == reason.to_string() && ready.message == message;
         let is_news = !resource.status.condition("Ready").is_some_and(is_same) && !controller.client.is_dry_run();
         if is_news && reason.is_fault() {

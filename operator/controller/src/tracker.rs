@@ -25,6 +25,7 @@ use tokio::time::Instant;
 use crate::controller::Controller;
 use crate::file_inputs::{Input, Obstacle, first_obstacle};
 use crate::index::ObservedVersion;
+use crate::k3s_server::{self, ServerFile};
 use crate::queue::Request;
 
 /// How long one slow owner, such as one whose repository hangs, may hold up other owners' deletes.
@@ -221,11 +222,20 @@ impl Directory for OwnerTracker<'_> {
             let is_labelled = |name: &str| Some(Owner::addon(name).id().as_str()) == owner_id;
             let is_blank = |file: &Arc<File>| file.state == State::Empty && is_labelled(&file.name);
             let mentions = contents.mentions(files, vec![key.clone()], false).await?;
-            Ok(self.holder(key).await?.is_some()
-                || mentions.iter().any(|(_, file)| is_labelled(&file.name))
-                || files.snapshot().values().any(is_blank))
+            for file in contents.holders(files, key).await? {
+                if k3s_server::read(self.controller, &file).await? != ServerFile::NotApplied {
+                    return Ok(true);
+                }
+            }
+            Ok(mentions.iter().any(|(_, file)| is_labelled(&file.name)) || files.snapshot().values().any(is_blank))
         }
         .boxed()
+    }
+
+    fn is_held_for_server<'a>(&'a self, key: &'a ObjectKey) -> BoxFuture<'a, Result<bool>> {
+        let Controller { contents, files, .. } = self.controller;
+        let is_servers = |file: &Arc<File>| k3s_server::addon_of(self.controller, &file.path).is_some();
+        async move { Ok(contents.holders(files, key).await?.iter().any(is_servers)) }.boxed()
     }
 
     fn first_unreadable(&self) -> Option<String> {

@@ -14,6 +14,12 @@ pub fn applied_by_k3s(path: &Path) -> bool {
         && (below_server(path) || path.ancestors().skip(1).flat_map(Path::canonicalize).any(|real| below_server(&real)))
 }
 
+/// Whether a link to a folder lies between a server's manifests directory and this file.
+pub fn is_behind_link(path: &Path) -> bool {
+    let is_inside = |folder: &&Path| folder.ancestors().skip(1).any(is_server_manifests);
+    path.ancestors().skip(1).filter(is_inside).any(Path::is_symlink)
+}
+
 fn is_server_manifests(directory: &Path) -> bool {
     ["k3s/server/manifests", "rke2/server/manifests"].iter().any(|usual| directory.ends_with(usual))
         // With --data-dir the path is the user's, but a server always keeps its certificates next door.

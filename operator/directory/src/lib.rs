@@ -28,7 +28,7 @@ mod words;
 
 pub use error::Error;
 pub use file::{File, State};
-pub use k3s::applied_by_k3s;
+pub use k3s::{applied_by_k3s, is_behind_link};
 pub use local_chart::local_chart;
 pub use notifier::Notifier;
 pub use reader::{Content, Reader};

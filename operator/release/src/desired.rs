@@ -223,7 +223,14 @@ async fn compare(
     done!(memory.timers.wait_for_config(cx, is_new_request && (had_config || may_lack_config)).await?);
     let installed = installed_version(spec, known.as_ref(), &digests, found.as_ref());
     let request = chart_request(spec, known.as_ref(), &digests, found.as_ref(), is_refresh);
-    let Some(mut chart) = load_chart(cx, &mut memory.download, request).await? else {
+    let is_only_refresh = !is_new_request && has_same_capabilities && !source::is_local(spec);
+    let loaded = match load_chart(cx, &mut memory.download, request).await {
+        Err(error) if is_only_refresh && error.reason() == Reason::SourceUnavailable => {
+            return Ok(keep_after_failed_refresh(cx, memory, &error));
+        }
+        loaded => loaded?,
+    };
+    let Some(mut chart) = loaded else {
         return Ok(Desired::Fetching(
             is_new_request.then(|| NotReady::new(Reason::Progressing, "fetching the chart", Retry::OnChange)),
         ));
@@ -233,10 +240,7 @@ async fn compare(
         tracing::debug!("{refusal}");
         chart = match load_cached(cx, known.as_ref().map_or("", |known| &known.archive)).await? {
             Some(cached) => cached,
-            None if is_same_request && has_same_capabilities => {
-                memory.note_deployed();
-                return Ok(Desired::UNCHANGED);
-            }
+            None if is_only_refresh => return Ok(keep_after_failed_refresh(cx, memory, &refusal)),
             None => return Err(refusal),
         };
     }
@@ -275,6 +279,13 @@ async fn compare(
     let has_unknown_release = found.is_some() && history.last_deployed().is_some();
     let target = TargetFacts { location: location.clone(), has_unknown_release, is_empty: history.newest().is_none() };
     Ok(Desired::Ready(Box::new(NewInput { digests, chart, values, target, found })))
+}
+
+/// Nothing is wrong with the release, so it stays Ready. The next refresh asks again.
+fn keep_after_failed_refresh(cx: &ReleaseContext<'_>, memory: &mut InputMemory, error: &Error) -> Desired {
+    cx.masked_event(Reason::RefreshFailed, &format!("cannot look for a newer chart: {error}"));
+    memory.note_deployed();
+    Desired::UNCHANGED
 }
 
 /// Notes that the latest revision stands for this input too.

@@ -13,8 +13,10 @@ pub(crate) async fn from_url(
     url: &Url,
     digest: Option<&str>,
 ) -> Result<Archive, Error> {
+    // As helm's. Without it, GitHub's API describes a release's file instead of sending it.
+    let headers = [(reqwest::header::ACCEPT, "application/gzip,application/octet-stream")];
     let login = session.login_for(url).map(http::basic);
-    unless_cached(cache, &session.access_key(url), digest, session.get(url, login.as_deref(), &[])).await
+    unless_cached(cache, &session.access_key(url), digest, session.get(url, login.as_deref(), &headers)).await
 }
 
 /// Sends `request`, checks the archive against the digest that was promised, and caches it.
@@ -36,7 +38,9 @@ pub(crate) async fn unless_cached(
     let url = response.url().clone();
     let archive = Archive::new(http::body(response, MAX_ARCHIVE_BYTES).await?);
     if let Some(promised) = digest.filter(|promised| *promised != archive.digest) {
-        return Err(Error::at(&url, format!("the archive's SHA-256 digest is {}, not {promised}", archive.digest)));
+        let advice = "have its owner publish it again, or if you trust it as it is, put its URL in `chart`";
+        let cause = format!("the archive's SHA-256 digest is {}, not {promised}; {advice}", archive.digest);
+        return Err(Error::at(&url, cause));
     }
     cache.put(&archive, access_key).await;
     Ok(archive)

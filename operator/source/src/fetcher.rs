@@ -18,6 +18,7 @@ pub struct Fetcher {
     http: Http,
     cache: Cache,
     repositories: Repositories,
+    manifests: oci::KnownManifests,
     /// The digest that each request led to.
     lookups: Flights<String>,
 }
@@ -29,6 +30,7 @@ impl Fetcher {
             http: Http::default(),
             cache: Cache::new(cache_dir, max_cache_bytes),
             repositories: Repositories::default(),
+            manifests: oci::KnownManifests::default(),
             lookups: Flights::default(),
         }
     }
@@ -65,9 +67,13 @@ impl Fetcher {
     async fn pull(&self, session: &Session<'_>, location: Location) -> Result<Archive, Error> {
         let version = session.request.version.trim();
         match location {
-            Location::Repository { chart } => self.repositories.pull(session, &self.cache, &chart, version).await,
+            Location::Repository { chart } => {
+                self.repositories.pull(session, &self.cache, &self.manifests, &chart, version).await
+            }
             Location::Archive(url) => download::from_url(session, &self.cache, &url, None).await,
-            Location::Registry(reference) => oci::pull(session, &self.cache, &reference, version).await,
+            Location::Registry(reference) => {
+                oci::pull(session, &self.cache, &self.manifests, &reference, version).await
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! GET, with redirects that take no credentials along and with respect for `Retry-After`.
+//! Requests, with redirects that take no credentials along and with respect for `Retry-After`.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use parking_lot::Mutex;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
-use reqwest::{Client, Response, StatusCode};
-use url::{Host, Url};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::{Client, Method, Proxy, Response, StatusCode};
+use url::Url;
 
 use crate::error::Error;
 use crate::request::{Home, Login, Request};
 use crate::{memory, tls};
 
+/// Some servers answer only to helm, or with other content.
+const USER_AGENT: &str = concat!("Helm/4.2.0 becket/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;
 const MAX_CLIENTS: usize = 32;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -54,6 +56,24 @@ impl Session<'_> {
         authorization: Option<&str>,
         headers: &[(HeaderName, &str)],
     ) -> Result<Response, Error> {
+        self.follow(Method::GET, url, authorization, headers).await
+    }
+
+    /// A form is a credential, so it follows no redirect.
+    pub async fn post_form(&self, url: &Url, fields: &[(&str, &str)]) -> Result<Response, Error> {
+        let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let content_type = (CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
+        self.send(Method::POST, url, HeaderMap::from_iter([content_type]), Some(form)).await
+    }
+
+    /// As `get`, or with HEAD.
+    pub async fn follow(
+        &self,
+        method: Method,
+        url: &Url,
+        authorization: Option<&str>,
+        headers: &[(HeaderName, &str)],
+    ) -> Result<Response, Error> {
         let mut target = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let authorization =
@@ -63,7 +83,7 @@ impl Session<'_> {
                 value.set_sensitive(true);
                 Some((name, value))
             });
-            let response = self.send(&target, headers.collect()).await?;
+            let response = self.send(method.clone(), &target, headers.collect(), None).await?;
             let Some(location) = header(&response, LOCATION).filter(|_| response.status().is_redirection()) else {
                 return Ok(response);
             };
@@ -74,7 +94,13 @@ impl Session<'_> {
         Err(Error::at(url, format!("the server redirects more than {MAX_REDIRECTS} times")))
     }
 
-    async fn send(&self, url: &Url, headers: HeaderMap) -> Result<Response, Error> {
+    async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<String>,
+    ) -> Result<Response, Error> {
         let server = self.request.key(&[&url.origin().ascii_serialization()]);
         let paused = self.http.pauses.lock().get(&server).and_then(|end| end.checked_duration_since(Instant::now()));
         // The same words as for the answer itself, so that a status which quotes them does not change.
@@ -83,7 +109,8 @@ impl Session<'_> {
         if let Some(wait) = paused {
             return Err(pause_error(wait));
         }
-        let sent = self.client(url)?.get(url.clone()).headers(headers).send().await;
+        let request = self.client(url)?.request(method, url.clone()).headers(headers);
+        let sent = body.into_iter().fold(request, |request, body| request.body(body)).send().await;
         let response = sent.map_err(|error| transport_error(url, error))?;
         let Some(wait) = retry_after(&response) else { return Ok(response) };
         let mut pauses = self.http.pauses.lock();
@@ -96,20 +123,24 @@ impl Session<'_> {
         let Request { ca_pem, client_identity_pem, insecure_skip_tls_verify, pass_credentials, .. } = self.request;
         let identity =
             client_identity_pem.as_deref().filter(|_| *pass_credentials || url.host() == self.home.url.host());
-        let direct = is_loopback(url);
-        let key = self.request.key(&[&format!("{} {direct}", identity.is_some())]);
+        let proxy = becket_proxy::for_url(url);
+        let key = self.request.key(&[&format!("{} {proxy:?}", identity.is_some())]);
         let mut clients = self.http.clients.lock();
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
         let builder = Client::builder()
             .tls_backend_preconfigured(tls::config(ca_pem, identity, *insecure_skip_tls_verify)?)
-            .user_agent(concat!("becket/", env!("CARGO_PKG_VERSION")))
+            .user_agent(USER_AGENT)
+            .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_max_idle_per_host(2);
-        let client =
-            if direct { builder.no_proxy() } else { builder }.build().map_err(|error| transport_error(url, error))?;
+        // Go has the proxy resolve names under either spelling.
+        let proxy = proxy.map(|proxy| Proxy::all(proxy.replacen("socks5://", "socks5h://", 1))).transpose();
+        let proxy = proxy.map_err(|_| Error::at(url, "the proxy's URL is not valid"))?;
+        let builder = proxy.into_iter().fold(builder, |builder, proxy| builder.proxy(proxy));
+        let client = builder.build().map_err(|error| transport_error(url, error))?;
         if clients.len() >= MAX_CLIENTS {
             clients.clear();
         }
@@ -126,15 +157,6 @@ pub(crate) fn basic((user, password): &Login) -> String {
 pub(crate) fn is_same_server(from: &Url, to: &Url) -> bool {
     from.origin() == to.origin()
         || (to.scheme() == "https" && from.host() == to.host() && from.port().is_none() && to.port().is_none())
-}
-
-/// As with Go, such a host is never reached through a proxy.
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 pub(crate) fn header(response: &Response, name: HeaderName) -> Option<&str> {

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::flights::Flights;
 use crate::http::{self, Session};
 use crate::index::{Entry, IndexReader};
-use crate::oci::{self, Reference};
+use crate::oci::{self, KnownManifests, Reference};
 use crate::versions::Wanted;
 
 const MAX_INDEX_BYTES: usize = 512 << 20;
@@ -35,6 +35,7 @@ impl Repositories {
         &self,
         session: &Session<'_>,
         cache: &Cache,
+        manifests: &KnownManifests,
         chart: &str,
         version: &str,
     ) -> Result<Archive, Error> {
@@ -46,7 +47,7 @@ impl Repositories {
         if entry.url.starts_with("oci://") {
             let reference = Reference::parse(&entry.url).map_err(|_| fault("has an invalid OCI reference"))?;
             let version = if reference.tag.is_some() || reference.digest.is_some() { "" } else { &entry.version };
-            return oci::pull(session, cache, &reference, version).await;
+            return oci::pull(session, cache, manifests, &reference, version).await;
         }
         let url = below(&session.home.url, &entry.url).ok_or_else(|| fault("has an invalid URL"))?;
         download::from_url(session, cache, &url, entry.digest.as_deref()).await

@@ -1,5 +1,6 @@
 //! Whom to trust, and who to be.
 
+use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -11,10 +12,18 @@ use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
+use crate::archive::sha256;
 use crate::error::Error;
 
 /// Read when first needed. A host that has none can still use HTTP and its own authorities.
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| roots(rustls_native_certs::load_native_certs().certs));
+static SYSTEM: LazyLock<Trusted> = LazyLock::new(|| Trusted::new(rustls_native_certs::load_native_certs().certs));
+
+#[derive(Debug)]
+struct Trusted {
+    roots: RootCertStore,
+    /// Of each certificate, as a server may present one of them as its own.
+    digests: HashSet<String>,
+}
 
 pub(crate) fn config(ca_pem: &[u8], identity_pem: Option<&[u8]>, skip_verify: bool) -> Result<ClientConfig, Error> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
@@ -23,7 +32,7 @@ pub(crate) fn config(ca_pem: &[u8], identity_pem: Option<&[u8]>, skip_verify: bo
         pem => certificates(pem).ok_or_else(|| Error::invalid("the CA certificates are not valid PEM"))?,
     };
     let algorithms = provider.signature_verification_algorithms;
-    let verifier = Verifier { roots: roots(given.clone()), given, skip_verify, algorithms };
+    let verifier = Verifier { given: Trusted::new(given), skip_verify, algorithms };
     let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
         .with_safe_default_protocol_versions()
         .map_err(Error::failed)?
@@ -44,16 +53,17 @@ fn identity(pem: &[u8], provider: &CryptoProvider) -> Option<CertifiedKey> {
     Some(CertifiedKey::new(certificates(pem)?, key))
 }
 
-fn roots(certificates: Vec<CertificateDer<'static>>) -> RootCertStore {
-    let mut store = RootCertStore::empty();
-    store.add_parsable_certificates(certificates);
-    store
+impl Trusted {
+    fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
+        let (mut roots, digests) = (RootCertStore::empty(), certificates.iter().map(|der| sha256(der)).collect());
+        roots.add_parsable_certificates(certificates);
+        Self { roots, digests }
+    }
 }
 
 #[derive(Debug)]
 struct Verifier {
-    given: Vec<CertificateDer<'static>>,
-    roots: RootCertStore,
+    given: Trusted,
     skip_verify: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -71,13 +81,20 @@ impl ServerCertVerifier for Verifier {
             return Ok(ServerCertVerified::assertion());
         }
         let parsed = ParsedCertificate::try_from(server)?;
-        let signed_by =
-            |roots| verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all);
-        match signed_by(&self.roots) {
-            // `openssl req -x509` marks a server's own certificate as an authority. Go accepts one that is trusted as
-            // it stands; rustls refuses it, after it has checked the dates.
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if self.given.contains(server) => {}
-            Err(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => signed_by(&SYSTEM_ROOTS)?,
+        let verify = |Trusted { roots, digests }: &Trusted| {
+            match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all) {
+                // Go accepts a certificate that is itself trusted, whoever issued it, and even if it is marked as an
+                // authority. rustls refuses both, after it has checked the dates.
+                Err(rustls::Error::InvalidCertificate(
+                    CertificateError::Other(_) | CertificateError::UnknownIssuer,
+                )) if digests.contains(&sha256(server)) => Ok(()),
+                result => result,
+            }
+        };
+        match verify(&self.given) {
+            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_) | CertificateError::UnknownIssuer)) => {
+                verify(&SYSTEM)?;
+            }
             result => result?,
         }
         verify_server_name(&parsed, name).map(|()| ServerCertVerified::assertion())

@@ -1,7 +1,7 @@
 //! `--listen`: the probes and the metrics.
 
 use std::convert::Infallible;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,7 +36,10 @@ pub(super) fn address(text: &str) -> Result<SocketAddr, String> {
 
 pub(super) async fn start(address: SocketAddr, metrics: Arc<Metrics>) -> Result<(), String> {
     let unusable = |error| format!("cannot listen on {address}: {error}; give --listen another address or port");
-    let listener = TcpListener::bind(address).await.map_err(unusable)?;
+    // `[::]` answers on both families, but a kernel may lack IPv6.
+    let without_ipv6 = (address.ip() == Ipv6Addr::UNSPECIFIED).then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
+    let addresses: Vec<SocketAddr> = [address].into_iter().chain(without_ipv6).collect();
+    let listener = TcpListener::bind(&addresses[..]).await.map_err(unusable)?;
     tracing::info!("listening on {}", listener.local_addr().map_err(unusable)?);
     tokio::spawn(serve(listener, metrics));
     Ok(())

@@ -38,6 +38,9 @@ pub struct Record {
     pub config_policy: Option<ConfigPolicy>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub retained: Vec<Retained>,
+    /// The labels and annotations that k3s has given each object, if it applies the file too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub k3s_marks: Vec<(ObjectKey, Value)>,
     /// The value that the sync annotation had when `--max-prune` first held the present prune.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prune_held_at_sync: Option<String>,

@@ -50,6 +50,7 @@ metadata:
     containerImage: localhost/becket:0.1.0
     createdAt: "2026-12-25T00:00:00Z"
     description: Installs Helm charts from HelmChart resources, and repairs what drifts
+    olm.skipRange: <0.1.0
     repository: https://becket.example
     support: The becket project
   name: becket.v0.1.0
@@ -523,7 +524,7 @@ spec:
               containers:
               - args:
                 - run
-                - --listen=0.0.0.0:9753
+                - --listen=[::]:9753
                 - --node-name=$(NODE_NAME)
                 - --cache-dir=/var/cache/becket
                 - --grace=10s

@@ -9,6 +9,7 @@ schema: olm.package
 ---
 entries:
 - name: becket.v0.1.0
+  skipRange: <0.1.0
 name: stable
 package: becket
 schema: olm.channel
@@ -87,6 +88,7 @@ properties:
       createdAt: "2026-12-25T00:00:00Z"
       description: Installs Helm charts from HelmChart resources, and repairs what
         drifts
+      olm.skipRange: <0.1.0
       repository: https://becket.example
       support: The becket project
     crdDescriptions:

@@ -36,15 +36,13 @@ impl K3s {
         self.directory.join(format!("{name}.yaml"))
     }
 
-    /// Creates each object of a file or patches it client-side, with k3s's marks.
     fn apply(&self, file: &str) {
-        let (content, name) = (fs::read_to_string(self.path(file)).unwrap(), file.rsplit('/').next().unwrap());
-        self.api.apply(json!({
-            "apiVersion": "k3s.cattle.io/v1",
-            "kind": "Addon",
-            "metadata": {"name": name, "namespace": "kube-system"},
-            "spec": {"source": self.path(file), "checksum": sha256(&content)},
-        }));
+        self.apply_content(file, &fs::read_to_string(self.path(file)).unwrap());
+    }
+
+    /// Creates each object or patches it client-side, with k3s's marks, and then notes the checksum.
+    fn apply_content(&self, file: &str, content: &str) {
+        let name = file.rsplit('/').next().unwrap();
         for mut object in content.objects() {
             object["metadata"]["annotations"] = json!({
                 APPLIED: encode_base64(object.to_string()),
@@ -57,6 +55,12 @@ impl K3s {
                 self.api.patch(text(&object["kind"]), text(&object["metadata"]["name"]), &object);
             }
         }
+        self.api.apply(json!({
+            "apiVersion": "k3s.cattle.io/v1",
+            "kind": "Addon",
+            "metadata": {"name": name, "namespace": "kube-system"},
+            "spec": {"source": self.path(file), "checksum": sha256(content)},
+        }));
     }
 }
 
@@ -78,12 +82,13 @@ fn beside_k3s_becket_adds_repair_and_the_two_do_not_fight() {
     );
     t.delete("Deployment", "dns");
     t.wait_recreated("Deployment", "dns", text(&before["metadata"]["uid"]));
+    t.wait_object("Deployment", "dns", |live| live["metadata"]["labels"][HASH] == before["metadata"]["labels"][HASH]);
 
-    // Both apply a new version, and k3s prunes at once.
+    // k3s applies a new version, and prunes.
     let content = t.fill([deployment("dns", "dns:2"), config_map("dns", "two")]);
     save(&t, k3s.path("dns"), &content);
     k3s.apply("dns");
-    let _becket_may_be_first = t.try_delete("ConfigMap", "extra");
+    t.delete("ConfigMap", "extra");
     wait_until("the prune", || t.resources("addon/dns").len() == 2 && !t.exists("ConfigMap", "extra"));
     t.wait_passes(1);
 
@@ -95,6 +100,58 @@ fn beside_k3s_becket_adds_repair_and_the_two_do_not_fight() {
     assert!(t.is_ready("addon/dns"));
     assert_eq!(fs::read_dir(t.dir().join(DIRECTORY)).unwrap().count(), 1);
     assert_eq!(fs::read_to_string(k3s.path("dns")).unwrap(), content);
+}
+
+/// RKE2 writes the charts of every CNI at each start, and then removes those that are disabled.
+#[test]
+fn a_file_that_the_server_has_not_applied_is_left_alone_unless_it_cannot_read_it() {
+    let t = Test::exclusive();
+    let k3s = K3s::start(&t);
+    save(&t, k3s.path("cilium"), config_map("cilium", "one"));
+    save(&t, k3s.directory.join("site.yaml.hbs"), config_map("site", "one"));
+    let _becket = t.start(&["--manifests", DIRECTORY]);
+    t.wait_reason("addon/cilium", "LeftToServer");
+    t.wait_ready("addon/site");
+    fs::remove_file(k3s.path("cilium")).unwrap();
+    t.at("kube-system").wait_gone("Addon.becket.dev", "cilium");
+    assert!(!t.exists("ConfigMap", "cilium"));
+}
+
+#[test]
+fn what_another_server_has_upgraded_is_not_undone() {
+    let t = Test::exclusive();
+    let k3s = K3s::start(&t);
+    save(&t, k3s.path("dns"), config_map("dns", "old"));
+    k3s.apply("dns");
+    let _becket = t.start(&["--manifests", DIRECTORY]);
+    t.wait_ready("addon/dns");
+
+    k3s.apply_content("dns", &t.fill(config_map("dns", "new")));
+    t.wait_reason("addon/dns", "LeftToServer");
+    t.assert_quiet(2);
+    assert_eq!(t.get("ConfigMap", "dns")["data"]["key"], "new");
+
+    save(&t, k3s.path("dns"), config_map("dns", "new"));
+    t.wait_ready("addon/dns");
+    t.patch("ConfigMap", "dns", "data: {key: edited}");
+    wait_value(&t, "dns", "new");
+}
+
+#[test]
+fn a_chart_that_k3s_disables_is_uninstalled_though_this_server_still_has_its_file() {
+    let t = Test::exclusive();
+    let k3s = K3s::start(&t);
+    save(&t, k3s.path("traefik"), helm_chart("traefik", &Chart::named("values"), ""));
+    k3s.apply("traefik");
+    let _becket = t.start(&["--manifests", DIRECTORY]);
+    t.wait_ready("addon/traefik");
+    t.wait_ready("traefik");
+
+    k3s.api.delete("HelmChart", "traefik");
+    k3s.api.at("kube-system").delete(ADDON, "traefik");
+    t.wait_gone("HelmChart", "traefik");
+    t.wait_reason("addon/traefik", "LeftToServer");
+    assert!(!t.exists("ConfigMap", "traefik") && t.history("traefik").is_empty());
 }
 
 /// The directory is reached by another path, as in a pod, so only the objects' marks tell that k3s applies it.

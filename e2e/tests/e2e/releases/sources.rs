@@ -61,7 +61,7 @@ fn a_private_repository_takes_a_login_a_client_certificate_and_a_ca() {
     let by_password = Server::https();
     require_login(&by_password, "user:secret");
     let mut spec = json!({"repo": by_password.publish(&[&chart]), "chart": "values", "authSecret": {"name": "login"}});
-    t.apply_secret("login", json!({"username": "user", "password": "secret"}));
+    t.apply_secret("login", json!({"username": "user\n", "password": "secret\r\n"}));
     t.apply_spec("untrusted", &spec);
     assert!(t.wait_reason("untrusted", "SourceUnavailable").contains("certificate"));
     assert!(by_password.requests().is_empty());
@@ -288,6 +288,22 @@ fn a_bad_index() {
     t.delete("ConfigMap", "app");
     t.wait_recreated("ConfigMap", "app", &uid);
     assert_eq!(t.history("app"), ["1 deployed"]);
+}
+
+#[test]
+fn a_refresh_that_fails_leaves_the_release_ready_and_a_new_version_that_fails_does_not() {
+    let (t, server) = (Test::exclusive(), Server::http());
+    let _becket = t.start(&["--refresh", "1s"]);
+    installs(&t, "app", json!({"repo": server.publish(&[&at_version("1.0.0")]), "chart": "values", "version": "*"}));
+    server.respond("/index.yaml", Response::new(503, ""));
+    t.wait_event("app", "RefreshFailed");
+    assert!(t.is_ready("app"));
+
+    server.publish(&[&at_version("2.0.0")]);
+    wait_shown(&t, "app", "version", "2.0.0");
+    assert!(!format!("{:?}", t.events("app")).contains("SourceUnavailable"));
+    t.patch("HelmChart", "app", "spec: {version: 3.0.0}");
+    t.wait_reason("app", "SourceUnavailable");
 }
 
 #[test]

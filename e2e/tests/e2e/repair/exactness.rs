@@ -243,5 +243,8 @@ fn one_key_twice() {
     t.install("app", &Chart::new("app").template("twice.yaml", t.fill(repeated)), "{}");
     assert_eq!(t.get("ConfigMap", "twice")["metadata"]["labels"]["tier"], "last");
     assert_never_repaired(&t, "app");
-    t.wait_not_ready(&t.write_manifest("file", repeated), ".yaml:8: this key is already");
+    let addon = t.write_manifest("file", repeated.replace("name: twice", "name: from-file"));
+    t.wait_event(&addon, ".yaml:8: the key \"tier\" is already");
+    t.wait_ready(&addon);
+    assert_eq!(t.get("ConfigMap", "from-file")["metadata"]["labels"]["tier"], "last");
 }

@@ -187,11 +187,14 @@ fn install_hooks_run_but_replace_no_data_and_delete_hooks_do_not() {
     let data = [hook("pre-install", secret("made-by-hook", "a")), hook("pre-install", claim("made-by-hook", "1Gi"))];
     let hooks =
         ["pre-install", "post-install", "pre-delete", "post-delete"].map(|event| hook(event, config(event, "a")));
-    let all = [&data[..], &hooks].concat();
-    t.deploy(CHART, &beside_frozen(&all, "a"));
+    t.deploy(CHART, &[&data[..], &hooks, &[service("front", "{ports: [{name: http, port: 80}]}")]].concat());
     let (uids, mark) = (t.uids_of(&data), t.mark());
 
-    reinstall(&t, CHART, &all);
+    // Only a repair's reinstall runs the install hooks.
+    t.patch("Service", "front", "[{op: replace, path: /spec/ports/0/port, value: 81}]");
+    t.wait_event("app", "Reinstalled");
+    t.wait_field("Service", "front", "/spec/ports/0/port", 80);
+    t.wait_ready("app");
 
     assert_eq!(
         ["pre-install", "post-install", "pre-delete", "post-delete"].map(|name| t.writes_to(mark, name)),
@@ -252,7 +255,7 @@ fn reinstalls_back_off() {
 fn a_crash_half_way_is_finished_and_no_reinstall_narrows_the_next() {
     let t = Test::exclusive();
     let mut becket = t.start(&[]);
-    let others = [service("front", "{}"), hook("post-install", config("hook", "a")), claim("data", "1Gi")];
+    let others = [service("front", "{}"), hook("post-install,post-upgrade", config("hook", "a")), claim("data", "1Gi")];
     t.deploy(CHART, &beside_frozen(&others, "a"));
     let (before, hook_uid, claim_uid) =
         (t.get("Service", "front"), t.uid("ConfigMap", "hook"), t.uids_of(&others[2..]));
@@ -280,5 +283,5 @@ fn a_crash_half_way_is_finished_and_no_reinstall_narrows_the_next() {
 
     let mark = t.mark();
     t.deploy(CHART, &beside_frozen(&others, "c"));
-    assert_eq!(t.deleted_since(mark), ["configmaps/frozen"]);
+    assert_eq!(t.deleted_since(mark), ["configmaps/frozen", "configmaps/hook"]);
 }

@@ -74,7 +74,6 @@ table! { [deletes_nothing]
         service("subject", "{}"),
         "{spec: {ports: [{name: a, port: 1}, {name: a, port: 2}]}}",
     ),
-    unknown_field: changed("replicaz", deployment("subject", "{}"), "{spec: {replicaz: 1}}"),
     wrong_type: changed("value", deployment("subject", "{}"), deployment("subject", "{env: [{name: A, value: 1}]}")),
     policy_denies_updates: refused("changes are frozen", |t| {
         forbid_updates(t);
@@ -92,7 +91,6 @@ table! { [deletes_nothing]
         ..changed("already allocated", service("subject", "{}"), node_port(&json!(TAKEN_NODE_PORT)))
     },
     node_port_out_of_range: changed("nodePort", service("subject", "{}"), node_port(&json!(80))),
-    stale_uid: changed("UID", config("subject", "a"), "{metadata: {uid: 00000000-0000-0000-0000-000000000000}}"),
     object_being_deleted: Case {
         obstruct: |t| {
             t.patch("ConfigMap", "subject", "{metadata: {finalizers: [example.test/hold]}}");

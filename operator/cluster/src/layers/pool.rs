@@ -1,4 +1,4 @@
-//! Replaces kube's connection pool when one of its connections may be dead.
+//! Replaces kube's connection pool when one of its connections may be dead, or its credentials are refused.
 //!
 //! kube speaks HTTP/1.1, which has no ping, and a proxy that has gone silent still acknowledges TCP keepalives. So the
 //! only sign of a dead connection is an answer that is late. Whatever killed one has usually killed the idle ones too.
@@ -11,7 +11,7 @@ use std::time::Duration;
 use http::{Method, Request, Response};
 use kube::client::Body;
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tower::{BoxError, ServiceExt, service_fn};
 
 use super::service::Service;
@@ -20,6 +20,8 @@ use super::service::Service;
 const LATE_READ: Duration = Duration::from_secs(5);
 /// A list may take the server a while, and a write may wait for admission webhooks.
 const LATE_LIST_OR_WRITE: Duration = Duration::from_secs(20);
+/// How often credentials that are refused are read again.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(5);
 const MOST_SLOW_PATHS: usize = 1024;
 
 type Answer = Result<Response<Body>, BoxError>;
@@ -29,6 +31,7 @@ struct Pool {
     connect: Box<dyn Fn() -> Result<Service, BoxError> + Send + Sync>,
     current: Mutex<Arc<Service>>,
     replacing: tokio::sync::Mutex<()>,
+    renewed_at: Mutex<Option<Instant>>,
     /// Where the last write was late. The next gets all the time that it needs, or a slow webhook would stop it for ever.
     slow_paths: Mutex<HashSet<String>>,
 }
@@ -37,15 +40,37 @@ pub(crate) fn service(
     first: Service,
     connect: impl Fn() -> Result<Service, BoxError> + Send + Sync + 'static,
 ) -> Service {
-    let (replacing, slow_paths) = Default::default();
-    let pool = Arc::new(Pool { connect: Box::new(connect), current: Mutex::new(first.into()), replacing, slow_paths });
+    let (replacing, renewed_at, slow_paths) = Default::default();
+    let pool = Arc::new(Pool {
+        connect: Box::new(connect),
+        current: Mutex::new(first.into()),
+        replacing,
+        renewed_at,
+        slow_paths,
+    });
     Service::new(service_fn(move |request: Request<Body>| {
         let pool = pool.clone();
-        async move { if request.method() == Method::GET { pool.read(request).await } else { pool.write(request).await } }
+        async move {
+            let (used, is_read) = (pool.current.lock().clone(), request.method() == Method::GET);
+            let answer = if is_read { pool.clone().read(request).await } else { pool.clone().write(request).await };
+            // A certificate that either side refuses shows as a connection that fails.
+            if answer.as_ref().map_or(true, |answer| answer.status() == 401) && pool.is_renewal_due() {
+                pool.replace(&used).await;
+            }
+            answer
+        }
     }))
 }
 
 impl Pool {
+    fn is_renewal_due(&self) -> bool {
+        let mut renewed_at = self.renewed_at.lock();
+        renewed_at.take_if(|time| time.elapsed() > RENEWAL_PAUSE);
+        let is_due = renewed_at.is_none();
+        renewed_at.get_or_insert_with(Instant::now);
+        is_due
+    }
+
     /// A late read is sent again on a new connection. The server may only be slow, so the first answer to come counts.
     async fn read(self: Arc<Self>, request: Request<Body>) -> Answer {
         let (used, (head, _)) = (self.current.lock().clone(), request.into_parts());
@@ -86,7 +111,7 @@ impl Pool {
     async fn replace(self: &Arc<Self>, used: &Arc<Service>) -> Arc<Service> {
         let _replacing = self.replacing.lock().await;
         if Arc::ptr_eq(used, &self.current.lock()) {
-            tracing::debug!("the API server's answer is late, so new connections are opened");
+            tracing::debug!("opening new connections to the API server");
             let pool = self.clone();
             match tokio::task::spawn_blocking(move || (pool.connect)()).await.unwrap_or_else(|error| Err(error.into()))
             {

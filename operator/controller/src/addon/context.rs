@@ -12,7 +12,9 @@ use becket_cluster::MetadataExt;
 use becket_directory::File;
 
 use super::k3s::K3sRemovals;
+use super::server_repair::RepairTimers;
 use crate::controller::Controller;
+use crate::k3s_server::ServerFile;
 
 /// As a HelmChart's default `timeout`.
 const FINALIZER_TIMEOUT: Duration = Duration::from_secs(300);
@@ -23,6 +25,8 @@ pub(super) struct AddonContext<'a> {
     pub controller: &'a Controller,
     /// As the last scan before this reconcile found it.
     pub file: Option<Arc<File>>,
+    /// Whether k3s applies the file too, once that has been read.
+    pub server: ServerFile,
 }
 
 /// Losing it costs only time.
@@ -31,6 +35,7 @@ pub(crate) struct AddonMemory {
     pub backoffs: DriftBackoffs,
     pub grace: GraceTimer,
     pub k3s: K3sRemovals,
+    pub repairs: RepairTimers,
 }
 
 impl<'a> AddonContext<'a> {
@@ -39,7 +44,7 @@ impl<'a> AddonContext<'a> {
         // As with kubectl and k3s, a file takes an existing object that no owner wants.
         apply.rules.takes_ownership = true;
         apply.rules.finalizer_timeout = FINALIZER_TIMEOUT;
-        Self { apply, controller, file: controller.files.get(&cx.owner.name) }
+        Self { apply, controller, file: controller.files.get(&cx.owner.name), server: ServerFile::BecketsOwn }
     }
 
     pub fn limit_prunes(&mut self, addon: Option<&Addon>) {

@@ -12,7 +12,9 @@ use becket_store::StoredRecord;
 
 use super::context::{AddonContext, AddonMemory};
 use super::prune::{delete_unwanted, directory_changed, wait_for_permit};
+use super::server_repair::read_server;
 use super::sync::repair_last_known;
+use crate::k3s_server::ServerFile;
 
 pub(super) async fn skip(
     cx: &AddonContext<'_>,
@@ -45,9 +47,17 @@ pub(super) async fn finalize(
         return Ok(Outcome::Gone);
     }
     let absence = if is_disabled { Some(Absence::Removed) } else { cx.controller.files.absence(&source) };
+    let server = read_server(cx, &source, record.file.as_ref().map(|file| file.checksum.as_str())).await?;
+    // k3s has disabled the file, or another server has other content for it. Either way the objects are not becket's.
+    if server == ServerFile::NotApplied && !is_disabled {
+        return remove_addon(cx, record, addon).await;
+    }
     if absence == Some(Absence::Unknown) {
         let message = "its directory is missing or unreadable, so nothing is pruned";
         let why = NotReady::new(Reason::DirectoryUnavailable, message, Retry::OnChange);
+        if server == ServerFile::Applied {
+            return Ok(why.into());
+        }
         return Ok(repair_last_known(cx, record, memory, addon, why).await);
     }
     if !record.is_disowned {
@@ -65,6 +75,10 @@ pub(super) async fn finalize(
     if !record.inventory.is_empty() {
         return Ok(left_behind.into());
     }
+    remove_addon(cx, record, addon).await
+}
+
+async fn remove_addon(cx: &AddonContext<'_>, record: &mut StoredRecord, addon: Option<&Addon>) -> Result<Outcome> {
     record::delete(cx, record).await?;
     if let Some(addon) = addon {
         let (kind, key) = (Kind::of::<Addon>(), cx.owner.key());

@@ -1,4 +1,5 @@
-//! Telling k3s's `--disable` from drift.
+//! Telling k3s's `--disable` from drift, where the directory's path does not show that k3s applies it. Where it does,
+//! `server_repair.rs` waits before each repair instead.
 //!
 //! k3s deletes a file's objects, then its own Addon, and only then the file. What becket has put back in between must
 //! go again. A file that a user removes leaves k3s's Addon in place.

@@ -21,8 +21,10 @@ use serde_json::{Value, json};
 
 use super::context::{AddonContext, AddonMemory};
 use super::explain::explain;
+use super::server_repair::{due_repairs, restore_marks};
 use super::{helm_resources, prune};
 use crate::events::Reporter;
+use crate::k3s_server::ServerFile;
 
 const SOON: Retry = Retry::After(Duration::from_secs(1));
 
@@ -54,6 +56,9 @@ pub(super) async fn sync(
     if !set_in_spec(cx, reporter, addon, "source", &source).await? {
         return Ok(Outcome::Superseded);
     }
+    if cx.server == ServerFile::NotApplied {
+        return leave_to_server(cx, record, memory).await;
+    }
     let content = match read_file(cx, record, memory, source).await? {
         Step::Done(content) => content,
         Step::Waiting(unreadable) => return Ok(repair_last_known(cx, record, memory, Some(addon), unreadable).await),
@@ -72,6 +77,20 @@ pub(super) async fn sync(
 
 fn duplicate_key_warning(cause: &str) -> String {
     format!("{cause}; the last counts, and nothing is pruned from the file until that is corrected")
+}
+
+async fn leave_to_server(
+    cx: &AddonContext<'_>,
+    record: &mut StoredRecord,
+    memory: &mut AddonMemory,
+) -> Result<Outcome> {
+    memory.repairs = Default::default();
+    if record.exists() {
+        record.disown();
+        record::save(cx, record).await?;
+    }
+    let message = "the k3s or RKE2 server decides on this file, and its Addon does not have this content, so becket leaves it alone";
+    Ok(NotReady::new(Reason::LeftToServer, message, Retry::OnChange).into())
 }
 
 /// For a file that cannot be read: repairs what it last held, prunes nothing, and reports `why`.
@@ -205,6 +224,10 @@ async fn converge(
     let still_wanted: Vec<_> = wanted_before.map(|(key, _)| key.clone()).collect();
     record.inventory.want(&objects);
     still_wanted.iter().for_each(|key| record.inventory.note(key, "").wanted = true);
+    if cx.server == ServerFile::Applied {
+        // k3s prunes by its own rules.
+        record.inventory.unwanted().cloned().collect::<Vec<_>>().iter().for_each(|key| record.inventory.forget(key));
+    }
     record::save(cx, record).await?;
 
     let (mut faults, mut applied) = apply_objects(cx, record, memory, objects, content, is_whole).await?;
@@ -216,7 +239,8 @@ async fn converge(
 
     // What has left the file may be in use until its successor is applied, or may only be misspelt.
     if !is_applied {
-        let held = |unwanted| NotReady::new(Reason::Progressing, format!("not pruned meanwhile: {unwanted}"), SOON);
+        let held =
+            |unwanted| NotReady::new(Reason::Progressing, format!("not pruned meanwhile: {unwanted}"), Retry::OnChange);
         not_ready.extend(prune::unwanted(record).map(held));
         return Ok(not_ready);
     }
@@ -252,6 +276,12 @@ async fn apply_objects(
     let previous = resolve(cx, record, |file| &file.previous).await?;
     let dirty_keys = cx.tracker.dirty_keys().filter(|_| content != Content::New);
     let set = ApplySet { objects: &objects, previous: &previous, is_rollout: false, only: dirty_keys.as_ref() };
+    let mut due = match cx.server {
+        ServerFile::Applied => Some(due_repairs(cx, record, &mut memory.repairs, set).await?),
+        _ => None,
+    };
+    faults.extend(due.as_mut().and_then(|due| due.waiting.take()));
+    let set = ApplySet { only: due.as_ref().map(|due| &due.keys).or(set.only), ..set };
     let mut applied = apply(cx, record, &mut memory.backoffs, set, None).await?;
     let blockers = blockers(cx, &record.inventory, &objects, &applied.errors).await?;
     if !blockers.is_empty() && is_whole && content != Content::LastKnown {
@@ -260,8 +290,14 @@ async fn apply_objects(
             Step::Waiting(waiting) => faults.extend(blockers.into_iter().next().map(|key| (key, waiting))),
         }
     }
-    memory.k3s.note(&applied);
     replace(cx, record, &mut memory.backoffs, set, &mut applied).await?;
+    match &due {
+        Some(due) => {
+            memory.repairs.forget(&applied.written);
+            restore_marks(cx, record, &due.unmarked).await?;
+        }
+        None => memory.k3s.note(&applied),
+    }
     // A prune must wait for these HelmCharts from now on, and not only once the watch has shown them.
     for key in applied.written.iter().filter(|key| key.is(HELM_GROUP, "HelmChart")) {
         cx.controller.queue.enqueue(&Owner::chart(&key.namespace, &key.name));

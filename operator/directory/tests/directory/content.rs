@@ -87,15 +87,20 @@ status: {succeeded: 1}
 #[test]
 fn text_that_does_not_parse_names_file_and_line() {
     let mut tree = Tree::new();
-    let cases: [(&[u8], &str); _] = [
-        (b"data:\n\ta: b\n", "a.yaml:7: "),
-        (b"kind: Secret\n", "a.yaml:6: "),
-        (b"data:\n  a: caf\xE9\n", "a.yaml:7: "),
-    ];
+    let cases: [(&[u8], &str); _] = [(b"data:\n\ta: b\n", "a.yaml:7: "), (b"data:\n  a: caf\xE9\n", "a.yaml:7: ")];
     for (tail, place) in cases {
         tree.write("m/a.yaml", [b"---\n", config_map("a").as_bytes(), tail].concat());
         assert_contains(&tree.read("m/a.yaml").unwrap_err().to_string(), place);
     }
+}
+
+#[test]
+fn a_duplicate_key_is_named_and_its_last_value_counts() {
+    let mut tree = Tree::new();
+    tree.write("m/a.yaml", format!("---\n{}kind: Secret\n", config_map("a")));
+    let content = tree.read("m/a.yaml").unwrap();
+    assert_eq!(content.objects[0]["kind"], "Secret");
+    assert_contains(&content.duplicate_key.unwrap(), "a.yaml:6: the key \"kind\"");
 }
 
 #[test]

@@ -126,8 +126,13 @@ async fn will_come_back(cx: &Context<'_>, grace: &mut GraceTimer, metadata: &Obj
     if !exists(cx.admin, Kind::of::<CustomResourceDefinition>(), &format!("helmcharts.{HELM_GROUP}")).await? {
         return Ok(Step::Done(true));
     }
-    done!(grace.wait_for_pending_owners(cx, Pending::Addons).await);
     let key = cx.owner.key();
+    // k3s disables a file by deleting its objects first, so only time shows whether the file still counts.
+    if cx.directory.is_held_for_server(&key).await? {
+        let message = "waiting the grace period, to see whether k3s has disabled it";
+        done!(grace.wait_for_grace(cx.rules.grace, Reason::Uninstalling, message));
+    }
+    done!(grace.wait_for_pending_owners(cx, Pending::Addons).await);
     if cx.directory.may_hold(&key, metadata.label(OWNER)).await?
         || OtherOwner::read(cx.admin, metadata.label(OWNER).unwrap_or_default()).await?.wanting(&key).is_some()
     {

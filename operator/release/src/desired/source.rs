@@ -137,7 +137,8 @@ async fn request(cx: &ReleaseContext<'_>) -> Result<Request> {
     let lacks = |message: &str| Error::Credentials(message.into());
     if let Some(auth) = referenced::<Secret>(cx, "authSecret", &spec.auth_secret).await? {
         let pair = |first: &str, second: &str| auth.get(first).zip(auth.get(second));
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        // As in k3s's Job. A Secret that was made with `echo` or `--from-file` ends with a line break.
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']).to_owned();
         request.basic_auth = pair("username", "password").map(|(name, password)| (text(name), text(password)));
         request.client_identity_pem = pair("tls.crt", "tls.key").map(|(chain, key)| [&**chain, key].join(&b'\n'));
         if request.basic_auth.is_none() && request.client_identity_pem.is_none() {

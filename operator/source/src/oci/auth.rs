@@ -26,6 +26,17 @@ struct DockerLogin {
     auth: String,
     username: String,
     password: String,
+    identitytoken: String,
+    registrytoken: String,
+}
+
+#[cfg_attr(test, derive(Debug, PartialEq))]
+pub(super) enum Credential {
+    Password(Login),
+    /// An OAuth 2 refresh token, as `az acr login` stores.
+    IdentityToken(String),
+    /// Is sent to the registry as it is.
+    RegistryToken(String),
 }
 
 #[derive(Deserialize)]
@@ -35,7 +46,7 @@ struct Grant {
 }
 
 /// The entry of a `.dockerconfigjson` for the registry. One for a path within it wins.
-pub(super) fn docker_login(config: &[u8], reference: &Reference) -> Result<Option<Login>, Error> {
+pub(super) fn docker_login(config: &[u8], reference: &Reference) -> Result<Option<Credential>, Error> {
     // The parser's own message may quote a password.
     let invalid = || Error::invalid("the registry Secret's .dockerconfigjson is not a valid docker config");
     let text = becket_yaml::decode_text(config).map_err(|_| invalid())?;
@@ -49,12 +60,16 @@ pub(super) fn docker_login(config: &[u8], reference: &Reference) -> Result<Optio
             .then(|| ((path.len(), key.clone()), login))
     });
     let Some((_, login)) = fitting.max_by(|a, b| a.0.cmp(&b.0)) else { return Ok(None) };
-    if login.auth.is_empty() {
-        return Ok((!login.username.is_empty()).then_some((login.username, login.password)));
+    if !login.registrytoken.is_empty() {
+        return Ok(Some(Credential::RegistryToken(login.registrytoken)));
+    } else if !login.identitytoken.is_empty() {
+        return Ok(Some(Credential::IdentityToken(login.identitytoken)));
+    } else if login.auth.is_empty() {
+        return Ok((!login.username.is_empty()).then_some(Credential::Password((login.username, login.password))));
     }
     let pair = decode_base64(&login.auth).and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(invalid)?;
     let (user, password) = pair.trim_end_matches(['\r', '\n']).split_once(':').ok_or_else(invalid)?;
-    Ok(Some((user.to_owned(), password.to_owned())))
+    Ok(Some(Credential::Password((user.to_owned(), password.to_owned()))))
 }
 
 /// The `Authorization` that answers a 401, if there can be one.
@@ -62,9 +77,13 @@ pub(super) async fn answer(
     session: &Session<'_>,
     refusal: &Response,
     repository: &str,
-    login: Option<&Login>,
+    credential: Option<&Credential>,
 ) -> Result<Option<String>, Error> {
-    let basic = login.map(http::basic);
+    let basic = match credential {
+        Some(Credential::RegistryToken(token)) => return Ok(Some(format!("Bearer {token}"))),
+        Some(Credential::Password(login)) => Some(http::basic(login)),
+        Some(Credential::IdentityToken(_)) | None => None,
+    };
     let mut challenges = refusal.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
     let Some(challenge) = challenges.find_map(bearer_parameters) else { return Ok(basic) };
 
@@ -73,11 +92,21 @@ pub(super) async fn answer(
         // The password must not travel with less protection than the user chose.
         .filter(|realm| realm.scheme() == "https" || realm.scheme() == registry.scheme())
         .ok_or_else(|| Error::at(registry, "the registry names no token server, or one without HTTPS"))?;
-    realm
-        .query_pairs_mut()
-        .extend_pairs(challenge.get("service").map(|service| ("service", service)))
-        .append_pair("scope", &format!("repository:{repository}:pull"));
-    let bytes = http::body(session.get(&realm, basic.as_deref(), &[]).await?, MAX_JSON_BYTES).await?;
+    // Some registries have a scope of their own for some requests, as Azure's has for listing tags.
+    let pull = format!("repository:{repository}:pull");
+    let mut scopes: Vec<_> = challenge.get("scope").into_iter().flat_map(|all| all.split_whitespace()).collect();
+    scopes.extend((!scopes.contains(&&*pull)).then_some(&*pull));
+    let service = challenge.get("service").map(|service| ("service", service.as_str()));
+    let response = if let Some(Credential::IdentityToken(token)) = credential {
+        let scope = scopes.join(" ");
+        let fields =
+            [("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "becket"), ("scope", &scope)];
+        session.post_form(&realm, &fields.into_iter().chain(service).collect::<Vec<_>>()).await?
+    } else {
+        realm.query_pairs_mut().extend_pairs(service).extend_pairs(scopes.iter().map(|scope| ("scope", scope)));
+        session.get(&realm, basic.as_deref(), &[]).await?
+    };
+    let bytes = http::body(response, MAX_JSON_BYTES).await?;
     let Grant { token, access_token } = json(&realm, &bytes, "a token")?;
     let token = token.into_iter().chain(access_token).find(|token| !token.is_empty());
     token.map(|token| Some(format!("Bearer {token}"))).ok_or_else(|| Error::at(&realm, "the answer holds no token"))
@@ -115,7 +144,7 @@ mod tests {
         ] {
             let config = serde_json::json!({"auths": {key: {"auth": "bWU6YTpi"}}}).to_string();
             let login = docker_login(config.as_bytes(), &Reference::parse(&format!("oci://{chart}")).unwrap()).unwrap();
-            assert_eq!(login, fits.then(|| ("me".into(), "a:b".into())), "{key} for {chart}");
+            assert_eq!(login, fits.then(|| Credential::Password(("me".into(), "a:b".into()))), "{key} for {chart}");
         }
     }
 }

@@ -95,8 +95,12 @@ async fn charts_that_helm_pushed_are_pulled_by_tag_range_or_digest() {
 }
 
 fn manifest(layer_type: &str, content: &str) -> Reply {
+    Reply::ok(manifest_text(layer_type, content))
+}
+
+fn manifest_text(layer_type: &str, content: &str) -> String {
     let layer = |kind: &str, content| json!({"mediaType": kind, "digest": format!("sha256:{}", sha256(content))});
-    Reply::ok(json!({"layers": [layer("provenance", "signature"), layer(layer_type, content)]}).to_string())
+    json!({"layers": [layer("provenance", "signature"), layer(layer_type, content)]}).to_string()
 }
 
 const CHART: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
@@ -123,8 +127,60 @@ async fn a_token_is_fetched_with_the_docker_login_and_stays_with_the_registry() 
 
     let config = json!({"auths": {registry.host(): {"username": "me", "password": "s3cret"}}});
     assert_eq!(fetch(&Request { docker_config: Some(config.to_string().into()), ..request }).await.unwrap(), "chart");
-    assert_eq!(tokens.take_targets(), ["/token?service=hub&scope=repository%3Ateam%2Fweb%3Apull"]);
+    let scopes = "scope=repository%3Ax%3Apull%2Cpush&scope=repository%3Ateam%2Fweb%3Apull";
+    assert_eq!(tokens.take_targets(), [format!("/token?service=hub&{scopes}")]);
     assert_eq!(storage.take()[0].authorization(), None);
+}
+
+#[tokio::test]
+async fn an_identity_token_is_exchanged_and_a_registry_token_is_sent_as_it_is() {
+    let tokens = Server::start(|_| Reply::ok(r#"{"access_token": "t0ken"}"#));
+    let challenge = format!(r#"Bearer realm="{}/token",service="hub""#, tokens.url);
+    let registry = Server::start(move |seen| match seen.path() {
+        _ if seen.authorization() != Some("Bearer t0ken") => Reply::status(401).with("www-authenticate", &challenge),
+        path if path.contains("/manifests/") => manifest(CHART, "chart"),
+        _ => Reply::ok("chart"),
+    });
+    let with_login = |login| {
+        let docker_config = Some(json!({"auths": {registry.host(): login}}).to_string().into());
+        Request { docker_config, ..oci(registry.host(), "", "1.0.0") }
+    };
+    assert_eq!(fetch(&with_login(json!({"registrytoken": "t0ken"}))).await.unwrap(), "chart");
+    assert!(tokens.take().is_empty());
+
+    assert_eq!(fetch(&with_login(json!({"username": "0000", "identitytoken": "a&b"}))).await.unwrap(), "chart");
+    let [asked] = &tokens.take()[..] else { panic!("one exchange is enough") };
+    assert_eq!((&*asked.method, &*asked.target, asked.authorization()), ("POST", "/token", None));
+    let form = "grant_type=refresh_token&refresh_token=a%26b&client_id=becket";
+    assert_eq!(asked.body, format!("{form}&scope=repository%3Ateam%2Fweb%3Apull&service=hub"));
+}
+
+#[tokio::test]
+async fn an_image_index_leads_to_the_manifest_that_holds_a_chart() {
+    let listed = ["application/vnd.in-toto+json", CHART].map(|kind| manifest_text(kind, "chart"));
+    let entries =
+        listed.each_ref().map(|text| json!({"mediaType": "manifest", "digest": format!("sha256:{}", sha256(text))}));
+    let registry = Server::start(move |seen| match listed.iter().find(|text| seen.path().ends_with(&sha256(text))) {
+        Some(text) => Reply::ok(text),
+        None if seen.path().contains("/blobs/") => Reply::ok("chart"),
+        None if seen.headers["accept"].contains("image.index") => Reply::ok(json!({"manifests": entries}).to_string()),
+        None => Reply::status(404),
+    });
+    assert_eq!(fetch(&oci(registry.host(), "", "1.0.0")).await.unwrap(), "chart");
+}
+
+#[tokio::test]
+async fn a_tag_that_has_not_moved_is_looked_up_again_with_head_alone() {
+    let digest = format!("sha256:{}", sha256(manifest_text(CHART, "chart")));
+    let registry = Server::start(move |seen| match seen.path() {
+        path if path.contains("/manifests/") => manifest(CHART, "chart").with("docker-content-digest", &digest),
+        _ => Reply::ok("chart"),
+    });
+    let (fetcher, request) = (Fetcher::new(None, 1 << 20), oci(registry.host(), "", "1.0.0"));
+    for expected in [&["GET", "GET"][..], &["HEAD"]] {
+        assert_eq!(fetcher.fetch(&request, Duration::ZERO).await.unwrap().digest, sha256("chart"));
+        assert_eq!(registry.take().iter().map(|seen| &seen.method).collect::<Vec<_>>(), expected);
+    }
 }
 
 #[tokio::test]

@@ -10,8 +10,10 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 #[derive(Clone, Debug)]
 pub struct Seen {
+    pub method: String,
     pub target: String,
     pub headers: HashMap<String, String>,
+    pub body: String,
 }
 
 impl Seen {
@@ -91,11 +93,16 @@ impl Server {
 }
 
 fn answer(mut stream: impl Read + Write, script: &dyn Fn(Seen) -> Reply) -> Option<()> {
-    let mut lines = BufReader::new(&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let target = lines.next()?.split(' ').nth(1)?.to_owned();
-    let headers =
-        lines.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into())));
-    let mut reply = script(Seen { target, headers: headers.collect() });
+    let mut reader = BufReader::new(&mut stream);
+    let mut lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let first = lines.next()?;
+    let (method, target) = (first.split(' ').next()?.to_owned(), first.split(' ').nth(1)?.to_owned());
+    let headers: HashMap<_, String> = lines
+        .filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into())))
+        .collect();
+    let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
+    let body = std::io::read_to_string(reader.take(length)).ok()?;
+    let mut reply = script(Seen { method, target, headers, body });
     if reply.headers.iter().all(|(name, _)| *name != "content-length") {
         reply.headers.push(("content-length", reply.body.len().to_string()));
     }

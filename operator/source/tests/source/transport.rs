@@ -72,6 +72,24 @@ async fn a_self_signed_server_is_trusted_by_its_own_certificate_while_that_is_va
 }
 
 #[tokio::test]
+async fn a_certificate_that_is_itself_trusted_needs_no_issuer() {
+    let unknown = authority("unknown", |_| ());
+    let [(certificate, key), (other, other_key)] = [(); 2].map(|()| issue(&unknown, "127.0.0.1"));
+    let request = |server: &Server| Request { ca_pem: certificate.pem().into(), ..web(&server.url, "") };
+    fetch(&request(&https(&certificate, &key, None))).await.unwrap();
+    assert_fails(fetch(&request(&https(&other, &other_key, None))).await, "UnknownIssuer");
+}
+
+#[tokio::test]
+async fn an_archive_is_asked_for_with_helms_headers() {
+    let server = repository(&[]);
+    fetch(&at(format!("{}/web.tgz", server.url))).await.unwrap();
+    let headers = &server.take()[0].headers;
+    assert_eq!(headers["accept"], "application/gzip,application/octet-stream");
+    assert!(headers["user-agent"].starts_with("Helm/"), "{headers:?}");
+}
+
+#[tokio::test]
 async fn a_client_certificate_is_presented() {
     let ours = authority("ours", |_| ());
     let (certificate, key) = issue(&ours, "127.0.0.1");

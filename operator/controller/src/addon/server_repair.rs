@@ -1,0 +1,127 @@
+//! Repairing the objects of a file that a k3s or RKE2 server has applied.
+//!
+//! k3s changes or deletes objects before it updates its Addon or removes the file. Until then its work looks like drift,
+//! so each repair waits for `--grace`.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use becket_api::Reason;
+use becket_api::names::OWNER;
+use becket_apply::redact::some_of;
+use becket_apply::{ApplySet, NotReady, Result, Retry, Role, observe_wanted, plan_writes};
+use becket_cluster::{Mode, metadata_of};
+use becket_plan::{Action, ObjectKey, differences, json};
+use becket_store::Record;
+use serde_json::{Map, Value, json};
+use tokio::time::Instant;
+
+use super::context::AddonContext;
+use crate::k3s_server::{self, ServerFile};
+
+const MARK_PREFIX: &str = "objectset.rio.cattle.io/";
+/// k3s finds the objects of a file by this label, in order to update, prune or disable them.
+const HASH: &str = "objectset.rio.cattle.io/hash";
+
+/// When each object was first seen to differ from its file.
+#[derive(Default)]
+pub(crate) struct RepairTimers(HashMap<ObjectKey, Instant>);
+
+pub(super) struct DueRepairs {
+    /// The objects that may be written now.
+    pub keys: HashSet<ObjectKey>,
+    /// Those of them that are missing, or have lost k3s's label.
+    pub unmarked: Vec<ObjectKey>,
+    pub waiting: Option<(ObjectKey, NotReady)>,
+}
+
+/// Reads k3s's Addon for the file, and watches it.
+pub(super) async fn read_server(cx: &AddonContext<'_>, path: &Path, checksum: Option<&str>) -> Result<ServerFile> {
+    let Some((kind, key)) = k3s_server::addon_of(cx.controller, path) else { return Ok(ServerFile::BecketsOwn) };
+    cx.tracker.track(Role::Input, &key);
+    let addon: Option<Value> = cx.admin.get(&kind, &key).await?;
+    cx.tracker.observed(Role::Input, &key, addon.as_ref().map(metadata_of).as_ref());
+    Ok(k3s_server::judge(path, checksum, addon.as_ref()))
+}
+
+/// Also notes k3s's marks on the live objects in the record, so that a repair can give them back.
+pub(super) async fn due_repairs(
+    cx: &AddonContext<'_>,
+    record: &mut Record,
+    RepairTimers(timers): &mut RepairTimers,
+    set: ApplySet<'_>,
+) -> Result<DueRepairs> {
+    let observation =
+        observe_wanted(cx, &record.inventory, &set.objects.iter().collect::<Vec<_>>()).await?.complete()?;
+    let actions = plan_writes(cx, &record.inventory, set, &observation.live);
+    let mut marks: HashMap<_, _> = std::mem::take(&mut record.k3s_marks).into_iter().collect();
+    let (earlier, mut due) =
+        (std::mem::take(timers), DueRepairs { keys: HashSet::new(), unmarked: Vec::new(), waiting: None });
+    let owner_label = json::child_pointer("/metadata/labels", OWNER);
+    for key in set.objects.iter().map(|object| &object.key) {
+        let live = observation.object(key);
+        let own_marks = live.filter(|live| json::label(live, HASH).is_some()).map(marks_of);
+        let is_unmarked = own_marks.is_none() && (marks.contains_key(key) || live.is_none());
+        record.k3s_marks.extend(own_marks.or(marks.remove(key)).map(|marks| (key.clone(), marks)));
+        let differs = match (actions.get(key), live) {
+            // becket's own label is no change to what k3s has applied.
+            (Some(Action::Update(write)), Some(live)) if write.drift.is_empty() => {
+                differences(key, &write.body, live).iter().any(|one| one.pointer != owner_label)
+            }
+            (Some(Action::Update(_) | Action::Create { .. } | Action::AwaitDeletion), _) => true,
+            _ => false,
+        };
+        let since = earlier.get(key).copied().unwrap_or_else(Instant::now);
+        if differs || (is_unmarked && live.is_some()) {
+            timers.insert(key.clone(), since);
+        }
+        if !timers.contains_key(key) || since.elapsed() >= cx.rules.grace || cx.admin.is_dry_run() {
+            due.keys.insert(key.clone());
+            due.unmarked.extend(is_unmarked.then(|| key.clone()));
+        }
+    }
+    let mut held: Vec<_> = timers.iter().filter(|(key, _)| !due.keys.contains(key)).collect();
+    held.sort();
+    if let Some((key, since)) = held.iter().min_by_key(|(_, since)| since) {
+        let names = some_of(held.iter().map(|(key, _)| key));
+        let message = format!("to be repaired after the grace period, unless k3s is changing it: {names}");
+        let retry = Retry::After(cx.rules.grace.saturating_sub(since.elapsed()));
+        due.waiting = Some((ObjectKey::clone(key), NotReady::new(Reason::Progressing, message, retry)));
+    }
+    Ok(due)
+}
+
+impl RepairTimers {
+    /// Drift that comes after a repair gets a grace period of its own.
+    pub fn forget(&mut self, written: &[ObjectKey]) {
+        written.iter().for_each(|key| _ = self.0.remove(key));
+    }
+}
+
+fn marks_of(live: &Value) -> Value {
+    let marks = |field: &str| -> Map<_, _> {
+        let all = live["metadata"][field].as_object().into_iter().flatten();
+        all.filter(|(name, _)| name.starts_with(MARK_PREFIX))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    };
+    json!({"labels": marks("labels"), "annotations": marks("annotations")})
+}
+
+/// Gives objects k3s's marks back. One that was never seen with them gets those that the file's other objects have.
+pub(super) async fn restore_marks(cx: &AddonContext<'_>, record: &Record, keys: &[ObjectKey]) -> Result<()> {
+    let discovery = cx.discovery.last();
+    for key in keys {
+        let own = record.k3s_marks.iter().find(|(other, _)| other == key);
+        let Some((of, mut marks)) = own.or(record.k3s_marks.first()).cloned() else { continue };
+        if of != *key {
+            json::remove(&mut marks, &json::child_pointer("/annotations", &format!("{MARK_PREFIX}applied")));
+        }
+        let Some(kind) = discovery.preferred(&key.group, &key.kind) else { continue };
+        match cx.admin.merge(kind, key, &json!({"metadata": marks}), Mode::OWN).await {
+            Err(error) if !error.has_code(404) => return Err(becket_apply::Error::about(key, error)),
+            _ => {}
+        }
+    }
+    Ok(())
+}
