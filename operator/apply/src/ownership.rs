@@ -123,7 +123,7 @@ pub(crate) async fn claim_on(
     key: &ObjectKey,
     live: &Value,
 ) -> Result<Claim> {
-    if cx.identity.holds(live, inventory.get(key)) {
+    if cx.identity.holds(live, inventory.get(key).and_then(|entry| entry.uid.as_deref())) {
         return Ok(Claim::Mine);
     }
     let release = ReleaseId::of(live);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::json::{annotation, fingerprint, label, set, uid};
-use crate::{Entry, ObjectKey, kinds};
+use crate::{ObjectKey, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub enum OwnerKind {
@@ -128,12 +128,13 @@ impl Identity {
     }
 
     /// Whether a live object is this owner's. Helm 4 and people strip the label, so it is not the only sign.
-    pub fn holds(&self, live: &Value, entry: Option<&Entry>) -> bool {
+    /// `known_uid` is the one in the owner's inventory.
+    pub fn holds(&self, live: &Value, known_uid: Option<&str>) -> bool {
         match label(live, OWNER) {
             Some(id) => id == self.id,
             None => match ReleaseId::of(live) {
                 Some(release) => self.release.as_ref() == Some(&release),
-                None => entry.and_then(|entry| entry.uid.as_deref()) == Some(uid(live)),
+                None => known_uid == Some(uid(live)),
             },
         }
     }

@@ -1,5 +1,6 @@
 //! What every step of an Addon may use, and what the Addon remembers between reconciles.
 
+use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,9 +11,10 @@ use becket_api::names::SYNC;
 use becket_apply::{Context, DriftBackoffs, GraceTimer, MaxPrune};
 use becket_cluster::MetadataExt;
 use becket_directory::File;
+use becket_plan::ObjectKey;
+use tokio::time::Instant;
 
 use super::k3s::K3sRemovals;
-use super::server_repair::RepairTimers;
 use crate::controller::Controller;
 use crate::k3s_server::ServerFile;
 
@@ -35,7 +37,8 @@ pub(crate) struct AddonMemory {
     pub backoffs: DriftBackoffs,
     pub grace: GraceTimer,
     pub k3s: K3sRemovals,
-    pub repairs: RepairTimers,
+    /// When each object of a file that k3s applies was first seen to differ from it.
+    pub repairs: HashMap<ObjectKey, Instant>,
 }
 
 impl<'a> AddonContext<'a> {

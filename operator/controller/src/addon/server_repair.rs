@@ -23,10 +23,6 @@ const MARK_PREFIX: &str = "objectset.rio.cattle.io/";
 /// k3s finds the objects of a file by this label, in order to update, prune or disable them.
 const HASH: &str = "objectset.rio.cattle.io/hash";
 
-/// When each object was first seen to differ from its file.
-#[derive(Default)]
-pub(crate) struct RepairTimers(HashMap<ObjectKey, Instant>);
-
 pub(super) struct DueRepairs {
     /// The objects that may be written now.
     pub keys: HashSet<ObjectKey>,
@@ -48,7 +44,7 @@ pub(super) async fn read_server(cx: &AddonContext<'_>, path: &Path, checksum: Op
 pub(super) async fn due_repairs(
     cx: &AddonContext<'_>,
     record: &mut Record,
-    RepairTimers(timers): &mut RepairTimers,
+    timers: &mut HashMap<ObjectKey, Instant>,
     set: ApplySet<'_>,
 ) -> Result<DueRepairs> {
     let observation =
@@ -89,13 +85,6 @@ pub(super) async fn due_repairs(
         due.waiting = Some((ObjectKey::clone(key), NotReady::new(Reason::Progressing, message, retry)));
     }
     Ok(due)
-}
-
-impl RepairTimers {
-    /// Drift that comes after a repair gets a grace period of its own.
-    pub fn forget(&mut self, written: &[ObjectKey]) {
-        written.iter().for_each(|key| _ = self.0.remove(key));
-    }
 }
 
 fn marks_of(live: &Value) -> Value {

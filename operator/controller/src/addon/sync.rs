@@ -84,7 +84,7 @@ async fn leave_to_server(
     record: &mut StoredRecord,
     memory: &mut AddonMemory,
 ) -> Result<Outcome> {
-    memory.repairs = Default::default();
+    memory.repairs.clear();
     if record.exists() {
         record.disown();
         record::save(cx, record).await?;
@@ -293,7 +293,8 @@ async fn apply_objects(
     replace(cx, record, &mut memory.backoffs, set, &mut applied).await?;
     match &due {
         Some(due) => {
-            memory.repairs.forget(&applied.written);
+            // Drift that comes after a repair gets a grace period of its own.
+            applied.written.iter().for_each(|key| _ = memory.repairs.remove(key));
             restore_marks(cx, record, &due.unmarked).await?;
         }
         None => memory.k3s.note(&applied),

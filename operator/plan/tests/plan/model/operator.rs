@@ -82,11 +82,11 @@ impl Operator {
     }
 
     fn observe(&self, inventory: &Inventory, server: &Server) -> Live {
-        let observed = |key, entry| {
+        let observed = |key, entry: &becket_plan::Entry| {
             let object = server.objects.get(key).map(|held| held.live.clone());
             let claim = match &object {
                 None => Claim::Mine,
-                Some(live) if self.identity.holds(live, Some(entry)) => Claim::Mine,
+                Some(live) if self.identity.holds(live, entry.uid.as_deref()) => Claim::Mine,
                 // A file takes an object that has no owner; a release does not.
                 Some(live) if label(live, OWNER).is_none() && self.identity.release.is_none() => Claim::Free,
                 Some(_) => Claim::Other("someone".to_owned()),
