@@ -24,6 +24,7 @@ mod inspect;
 mod intents;
 mod k3s_server;
 mod limits;
+mod line;
 mod metrics;
 mod old_records;
 mod once;

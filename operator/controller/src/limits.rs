@@ -3,6 +3,7 @@
 use becket_plan::Owner;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
+use crate::line::Line;
 use crate::queue::WorkQueue;
 
 const PERMITS: usize = 8;
@@ -19,7 +20,7 @@ pub(crate) struct ConcurrencyLimits {
 struct Permits {
     running: Semaphore,
     /// Lets one new reconcile at a time wait for `running`, so that one which has lent its permit soon has it back.
-    entrance: Semaphore,
+    entrance: Line,
 }
 
 /// The right to run one reconcile.
@@ -30,12 +31,11 @@ pub(crate) struct Permit<'a> {
 
 impl Permits {
     fn new() -> Self {
-        Self { running: Semaphore::new(PERMITS), entrance: Semaphore::new(1) }
+        Self { running: Semaphore::new(PERMITS), entrance: Line::new() }
     }
 
-    async fn acquire(&self) -> Option<Permit<'_>> {
-        let _entrance = self.entrance.acquire().await;
-        Permit::acquire(&self.running).await
+    async fn acquire(&self, owner: &Owner, is_retry: bool) -> Option<Permit<'_>> {
+        self.entrance.wait(owner, is_retry, || Permit::acquire(&self.running)).await
     }
 }
 
@@ -68,12 +68,13 @@ impl ConcurrencyLimits {
             () = until(&is_urgent) => None,
             permit = self.retries.acquire() => Some(permit),
         };
+        let is_retry = retry_permit.is_some();
         tokio::select! {
             biased;
             () = until(&has_drift) => drop(retry_permit),
-            permit = self.changes.acquire() => return permit,
+            permit = self.changes.acquire(owner, is_retry) => return permit,
         }
-        self.repairs.acquire().await
+        self.repairs.acquire(owner, false).await
     }
 }
 

@@ -43,7 +43,7 @@ pub(crate) async fn run(controller: Arc<Controller>) {
     loop {
         tokio::select! {
             Some(mut owners) = due.next() => {
-                // A new HelmChart waits for those that precede it, so they had better start first.
+                // A new HelmChart waits for those that precede it, so they had better get the free permits.
                 owners.sort();
                 for owner in owners {
                     let Some(triggered) = controller.queue.assign_worker(&owner) else { continue };
