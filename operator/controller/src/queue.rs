@@ -203,18 +203,23 @@ impl WorkQueue {
         }
     }
 
-    /// How many of the selected owners changed before `before` and are pending. Counting stops at `most`.
+    /// How many owners changed before `before`, are pending, and are picked by `select`, which gets each one's last
+    /// reason. Counting stops at `most`.
     pub fn count_pending(
         &self,
-        select: impl Fn(&Owner) -> bool,
+        select: impl Fn(&Owner, Option<Reason>) -> bool,
         before: Instant,
         longest: Duration,
         most: usize,
     ) -> usize {
         let state = self.state.lock();
-        let is_pending =
-            |owner: &Owner| state.entries.get(owner).is_some_and(|entry| entry.is_pending(before, longest));
-        state.maybe_pending.iter().filter(|owner| select(owner) && is_pending(owner)).take(most).count()
+        let counts = |owner: &Owner| {
+            state
+                .entries
+                .get(owner)
+                .is_some_and(|one| select(owner, one.last.reason) && one.is_pending(before, longest))
+        };
+        state.maybe_pending.iter().filter(|owner| counts(owner)).take(most).count()
     }
 
     /// Whether this instance knows the owner's status to be behind its input.

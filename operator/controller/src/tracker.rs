@@ -184,10 +184,11 @@ impl OtherOwners for OwnerTracker<'_> {
     }
 
     fn count_pending(&self, which: Pending, before: Instant, most: usize) -> usize {
-        let counts = |other: &Owner| match which {
+        let counts = |other: &Owner, last_reason| match which {
             Pending::All => other != self.owner,
             Pending::Addons => other != self.owner && other.kind == OwnerKind::Addon,
-            Pending::Preceding => other < self.owner,
+            // The order decides only between new owners. An installed one may be queued behind thousands of them.
+            Pending::Preceding => other < self.owner && last_reason != Some(Reason::InSync),
         };
         let longest = if which == Pending::Preceding { LONGEST_PRECEDING } else { LONGEST_PENDING };
         self.controller.queue.count_pending(counts, before, longest, most)

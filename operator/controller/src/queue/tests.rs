@@ -74,7 +74,7 @@ fn an_owner_is_pending_from_any_change_of_its_input_until_its_objects_are_known(
     ];
     for change in changes {
         let (queue, owner, _) = reconciled(ended(Reason::InSync));
-        let pending = || queue.count_pending(|_| true, Instant::now(), HOUR, 9);
+        let pending = || queue.count_pending(|_, _| true, Instant::now(), HOUR, 9);
         assert_eq!(pending(), 0);
         change(&queue, &owner);
         assert_eq!(pending(), 1);
@@ -92,7 +92,7 @@ fn a_repair_that_reads_new_input_is_pending_and_behind() {
     let (queue, owner, key) = reconciled(ended(Reason::InSync));
     queue.mark_dirty(&owner, Role::Object, key);
     queue.begin(&owner);
-    let view = || (queue.count_pending(|_| true, Instant::now(), HOUR, 9), queue.is_behind(&owner, 0));
+    let view = || (queue.count_pending(|_, _| true, Instant::now(), HOUR, 9), queue.is_behind(&owner, 0));
     assert_eq!(view(), (0, false));
     queue.note_new_input(&owner);
     assert_eq!(view(), (1, true));
@@ -102,7 +102,7 @@ fn a_repair_that_reads_new_input_is_pending_and_behind() {
 async fn a_download_is_waited_for_briefly_and_its_owner_is_pending_again_once_it_ends() {
     let fetching = Completion { is_pending: true, is_fetching: true, ..ended(Reason::Progressing) };
     let (queue, owner, _) = reconciled(fetching);
-    let pending = || queue.count_pending(|_| true, Instant::now(), Duration::from_secs(30), 9);
+    let pending = || queue.count_pending(|_, _| true, Instant::now(), Duration::from_secs(30), 9);
     for (seconds, expected) in [(4, 1), (2, 0)] {
         tokio::time::advance(Duration::from_secs(seconds)).await;
         assert_eq!(pending(), expected);
