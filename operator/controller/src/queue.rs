@@ -5,11 +5,12 @@
 mod entry;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_apply::{Role, Trigger};
+use becket_apply::{Pending, Role, Trigger};
 use becket_plan::{ObjectKey, Owner, OwnerKind};
 use futures::Stream;
 use futures::stream::poll_fn;
@@ -21,6 +22,11 @@ use tokio::time::Instant;
 use self::entry::QueueEntry;
 pub(crate) use self::entry::{Completion, LONGEST_STALL, Request};
 
+/// How long one slow owner, such as one whose repository hangs, may hold up other owners' deletes.
+const LONGEST_PENDING: Duration = Duration::from_secs(30);
+/// The same for other owners' installs.
+const LONGEST_PRECEDING: Duration = Duration::from_secs(2);
+
 type Requests = mpsc::UnboundedSender<ScheduleRequest<Arc<Owner>>>;
 
 pub(crate) struct WorkQueue {
@@ -31,7 +37,7 @@ pub(crate) struct WorkQueue {
 struct State {
     entries: HashMap<Arc<Owner>, QueueEntry>,
     /// At least the owners that are pending, so that each prune need not look at all of them.
-    maybe_pending: HashSet<Arc<Owner>>,
+    maybe_pending: BTreeSet<Arc<Owner>>,
     /// Only for the HelmCharts that have `dependsOn`.
     dependencies: HashMap<Owner, Vec<Owner>>,
     listed: HashSet<OwnerKind>,
@@ -203,23 +209,25 @@ impl WorkQueue {
         }
     }
 
-    /// How many owners changed before `before`, are pending, and are picked by `select`, which gets each one's last
-    /// reason. Counting stops at `most`.
-    pub fn count_pending(
-        &self,
-        select: impl Fn(&Owner, Option<Reason>) -> bool,
-        before: Instant,
-        longest: Duration,
-        most: usize,
-    ) -> usize {
-        let state = self.state.lock();
-        let counts = |owner: &Owner| {
-            state
-                .entries
-                .get(owner)
-                .is_some_and(|one| select(owner, one.last.reason) && one.is_pending(before, longest))
+    /// How many of the other owners that `which` names changed before `before`, and are pending. Counting stops at
+    /// `most`.
+    pub fn count_pending(&self, owner: &Owner, which: Pending, before: Instant, most: usize) -> usize {
+        let (end, longest) = match which {
+            Pending::All | Pending::Addons => (Bound::Unbounded, LONGEST_PENDING),
+            Pending::Preceding => (Bound::Excluded(owner), LONGEST_PRECEDING),
         };
-        state.maybe_pending.iter().filter(|owner| counts(owner)).take(most).count()
+        let is_named = |other: &Owner, entry: &QueueEntry| match which {
+            Pending::All => true,
+            Pending::Addons => other.kind == OwnerKind::Addon,
+            // The order decides only between new owners. An installed one may be queued behind thousands of them.
+            Pending::Preceding => entry.last.reason != Some(Reason::InSync),
+        };
+        let state = self.state.lock();
+        let counts = |other: &Owner| {
+            let entry = state.entries.get(other).filter(|_| other != owner);
+            entry.is_some_and(|entry| is_named(other, entry) && entry.is_pending(before, longest))
+        };
+        state.maybe_pending.range::<Owner, _>((Bound::Unbounded, end)).filter(|other| counts(other)).take(most).count()
     }
 
     /// Whether this instance knows the owner's status to be behind its input.

@@ -14,7 +14,7 @@ use becket_apply::{
 };
 use becket_cluster::MetadataExt;
 use becket_directory::{File, State};
-use becket_plan::{Identity, ObjectKey, Owner, OwnerKind};
+use becket_plan::{Identity, ObjectKey, Owner};
 use becket_store::{CapabilitiesUsed, record_key};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -27,11 +27,6 @@ use crate::file_inputs::{Input, Obstacle, first_obstacle};
 use crate::index::ObservedVersion;
 use crate::k3s_server::{self, ServerFile};
 use crate::queue::Request;
-
-/// How long one slow owner, such as one whose repository hangs, may hold up other owners' deletes.
-const LONGEST_PENDING: Duration = Duration::from_secs(30);
-/// The same for other owners' installs.
-const LONGEST_PRECEDING: Duration = Duration::from_secs(2);
 
 pub(crate) struct OwnerTracker<'a> {
     controller: &'a Controller,
@@ -184,14 +179,7 @@ impl OtherOwners for OwnerTracker<'_> {
     }
 
     fn count_pending(&self, which: Pending, before: Instant, most: usize) -> usize {
-        let counts = |other: &Owner, last_reason| match which {
-            Pending::All => other != self.owner,
-            Pending::Addons => other != self.owner && other.kind == OwnerKind::Addon,
-            // The order decides only between new owners. An installed one may be queued behind thousands of them.
-            Pending::Preceding => other < self.owner && last_reason != Some(Reason::InSync),
-        };
-        let longest = if which == Pending::Preceding { LONGEST_PRECEDING } else { LONGEST_PENDING };
-        self.controller.queue.count_pending(counts, before, longest, most)
+        self.controller.queue.count_pending(self.owner, which, before, most)
     }
 
     fn scan_files_after(&self, time: Instant) -> BoxFuture<'_, bool> {

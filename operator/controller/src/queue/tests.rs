@@ -20,6 +20,10 @@ fn reconciled(completion: Completion) -> (WorkQueue, Owner, Arc<ObjectKey>) {
     (queue, owner, Arc::new(ObjectKey::new("", "Service", "n", "s")))
 }
 
+fn all_pending(queue: &WorkQueue) -> usize {
+    queue.count_pending(&Owner::addon("other"), Pending::All, Instant::now(), 9)
+}
+
 /// Waits as the workers' loop does. Returns the trigger of the next reconcile, if one comes within two hours.
 async fn next_trigger(queue: &WorkQueue) -> Option<Trigger> {
     let mut due = pin!(queue.due());
@@ -74,7 +78,7 @@ fn an_owner_is_pending_from_any_change_of_its_input_until_its_objects_are_known(
     ];
     for change in changes {
         let (queue, owner, _) = reconciled(ended(Reason::InSync));
-        let pending = || queue.count_pending(|_, _| true, Instant::now(), HOUR, 9);
+        let pending = || all_pending(&queue);
         assert_eq!(pending(), 0);
         change(&queue, &owner);
         assert_eq!(pending(), 1);
@@ -92,7 +96,7 @@ fn a_repair_that_reads_new_input_is_pending_and_behind() {
     let (queue, owner, key) = reconciled(ended(Reason::InSync));
     queue.mark_dirty(&owner, Role::Object, key);
     queue.begin(&owner);
-    let view = || (queue.count_pending(|_, _| true, Instant::now(), HOUR, 9), queue.is_behind(&owner, 0));
+    let view = || (all_pending(&queue), queue.is_behind(&owner, 0));
     assert_eq!(view(), (0, false));
     queue.note_new_input(&owner);
     assert_eq!(view(), (1, true));
@@ -102,7 +106,7 @@ fn a_repair_that_reads_new_input_is_pending_and_behind() {
 async fn a_download_is_waited_for_briefly_and_its_owner_is_pending_again_once_it_ends() {
     let fetching = Completion { is_pending: true, is_fetching: true, ..ended(Reason::Progressing) };
     let (queue, owner, _) = reconciled(fetching);
-    let pending = || queue.count_pending(|_, _| true, Instant::now(), Duration::from_secs(30), 9);
+    let pending = || all_pending(&queue);
     for (seconds, expected) in [(4, 1), (2, 0)] {
         tokio::time::advance(Duration::from_secs(seconds)).await;
         assert_eq!(pending(), expected);
@@ -113,4 +117,16 @@ async fn a_download_is_waited_for_briefly_and_its_owner_is_pending_again_once_it
     assert_eq!(pending(), 1);
     queue.note_stalled(&owner);
     assert_eq!(pending(), 0);
+}
+
+#[test]
+fn a_new_helm_chart_waits_only_for_new_owners_that_precede_it() {
+    let queue = WorkQueue::new();
+    let [installed, earlier, this, later] = ["a", "b", "c", "d"].map(|name| Owner::chart("n", name));
+    queue.enqueue(&installed);
+    queue.begin(&installed);
+    queue.end(&installed, ended(Reason::InSync));
+    [&installed, &earlier, &this, &later].into_iter().for_each(|owner| queue.enqueue(owner));
+    let count = |which| queue.count_pending(&this, which, Instant::now(), 9);
+    assert_eq!([Pending::Preceding, Pending::All, Pending::Addons].map(count), [1, 3, 0]);
 }
