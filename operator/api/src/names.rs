@@ -50,3 +50,15 @@ pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 /// Annotation on an object, live or in a manifest: with `keep`, becket never deletes it.
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+
+/// The fields of `metadata` that only the API server sets. A manifest made from the output of `kubectl get` has them.
+pub const SERVER_SET_METADATA: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];

@@ -111,13 +111,20 @@ async fn apply_once(
         let mut changed_meanwhile = HashSet::new();
         // As in Helm, the objects of one kind go together, and the kinds in order.
         for batch in writes.chunk_by(|a, b| a.object.key.kind == b.object.key.kind) {
-            if has_own_crd_failed(&applied, &writes, batch) {
-                // Under the old schema, the server would drop the fields that are new.
-                let held = |key: &ObjectKey| (key.clone(), Error::about(key, becket_cluster::Error::StaleSchema));
-                applied.errors.extend(batch.iter().map(|write| held(&write.object.key)));
-                continue;
+            if let Some(first) = batch.first().map(|write| write.object)
+                && let Some(crd) = own_crd(&writes, first)
+            {
+                if applied.errors.iter().any(|(key, _)| key == crd) {
+                    // Under the old schema, the server would drop the fields that are new.
+                    let held = |key: &ObjectKey| (key.clone(), Error::about(key, becket_cluster::Error::StaleSchema));
+                    applied.errors.extend(batch.iter().map(|write| held(&write.object.key)));
+                    continue;
+                }
+                if record.inventory.get(crd).is_some_and(|entry| entry.applied.is_some()) {
+                    // The server needs a moment to serve a new kind. If it still does not, `send` reports that.
+                    let _ = cx.discovery.served(first.api_version(), &first.key.kind, ESTABLISHMENT).await;
+                }
             }
-            wait_for_own_crd(cx, &record.inventory, &writes, batch).await;
             let answers = in_parallel(batch.iter().map(|write| send(cx, record, write)).collect()).await;
             for (write, answer) in batch.iter().zip(answers) {
                 match answer {
@@ -215,28 +222,10 @@ fn is_applied_by_k3s(object: &Value) -> bool {
     annotation(object, "objectset.rio.cattle.io/owner-gvk").is_some_and(|owner| owner.starts_with("k3s.cattle.io/"))
 }
 
-fn has_own_crd_failed(applied: &Applied, writes: &[PlannedWrite<'_>], batch: &[PlannedWrite<'_>]) -> bool {
-    let Some(first) = batch.first().map(|write| &write.object.key) else { return false };
-    let mut own = writes.iter().filter(|write| defines(&write.object.body) == Some((&first.group, &first.kind)));
-    own.any(|crd| applied.errors.iter().any(|(key, _)| *key == crd.object.key))
-}
-
-/// If an earlier batch applied the CRD of this batch's kind, gives the server a moment to serve it.
-async fn wait_for_own_crd(
-    cx: &Context<'_>,
-    inventory: &Inventory,
-    writes: &[PlannedWrite<'_>],
-    batch: &[PlannedWrite<'_>],
-) {
-    let Some(first) = batch.first().map(|write| write.object) else { return };
-    let is_its_crd = |PlannedWrite { object, .. }: &PlannedWrite<'_>| {
-        defines(&object.body) == Some((&first.key.group, &first.key.kind))
-            && inventory.get(&object.key).is_some_and(|entry| entry.applied.is_some())
-    };
-    if writes.iter().any(is_its_crd) {
-        // If the kind is still missing then, `send` reports it.
-        let _ = cx.discovery.served(first.api_version(), &first.key.kind, ESTABLISHMENT).await;
-    }
+/// The CRD of this object's kind, if the same apply writes it.
+fn own_crd<'a>(writes: &[PlannedWrite<'a>], object: &Object) -> Option<&'a ObjectKey> {
+    let is_its_crd = |crd: &&Object| defines(&crd.body) == Some((&object.key.group, &object.key.kind));
+    writes.iter().map(|write| write.object).find(is_its_crd).map(|crd| &crd.key)
 }
 
 async fn send(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use becket_api::names::SERVER_SET_METADATA;
 use becket_yaml::Document;
 use serde_json::Value;
 
@@ -12,19 +13,7 @@ use crate::error::Error;
 /// object has changed or gone, or would undo a controller's work.
 const EXPORT_RESIDUE: &[(&str, &[&str])] = &[
     ("", &["status"]),
-    (
-        "/metadata",
-        &[
-            "creationTimestamp",
-            "deletionGracePeriodSeconds",
-            "deletionTimestamp",
-            "generation",
-            "managedFields",
-            "resourceVersion",
-            "selfLink",
-            "uid",
-        ],
-    ),
+    ("/metadata", &SERVER_SET_METADATA),
     (
         "/metadata/annotations",
         &["deployment.kubernetes.io/revision", "kubectl.kubernetes.io/last-applied-configuration"],

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use becket_api::names::RESOURCE_POLICY;
+use becket_api::names::{RESOURCE_POLICY, SERVER_SET_METADATA};
 use serde_json::Value;
 
 use crate::json::{self, annotation, text};
@@ -10,18 +10,6 @@ use crate::{Identity, ObjectKey, kinds};
 
 /// Maps of strings, where the server reads a null as `""`.
 const STRING_MAPS: [&str; 6] = ["labels", "annotations", "data", "stringData", "matchLabels", "nodeSelector"];
-
-/// Metadata that a template may still have from the output of `kubectl get`.
-const SET_BY_SERVER: [&str; 8] = [
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "generation",
-    "managedFields",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
@@ -69,7 +57,7 @@ pub fn is_keep_policy(policy: Option<&str>) -> bool {
 
 /// Takes out what the server would ignore, and what an apply would wipe although the manifest only meant "not mine".
 fn normalise(key: &ObjectKey, body: &mut Value) {
-    for field in SET_BY_SERVER.into_iter().chain(["namespace"]) {
+    for field in SERVER_SET_METADATA.into_iter().chain(["namespace"]) {
         json::remove(body, &format!("/metadata/{field}"));
     }
     if !key.namespace.is_empty() {
