@@ -111,6 +111,40 @@ fn the_presets_read_k3ss_directory_through_links_into_the_nix_store_before_any_n
     assert!(t.exists("ConfigMap", "from-nix"));
 }
 
+/// The Pod of the chart's Deployment under these presets.
+fn pod_spec(t: &Test, presets: &[&str]) -> Value {
+    let chart = path("charts/becket");
+    let values: String = presets.iter().map(|name| format!(" --values {chart}/presets/{name}.yaml")).collect();
+    let objects = t.helm4().run(&format!("template becket {chart}{values}")).objects();
+    objects.into_iter().find(|object| object["kind"] == "Deployment").unwrap()["spec"]["template"]["spec"].take()
+}
+
+#[test]
+fn each_preset_that_needs_a_server_tolerates_a_servers_taints() {
+    let t = Test::shared();
+    for presets in [&["k3s"][..], &["k3s", "rke2"], &["bootstrap"]] {
+        let pod = pod_spec(&t, presets);
+        for taint in ["node-role.kubernetes.io/etcd", "node-role.kubernetes.io/control-plane", "CriticalAddonsOnly"] {
+            let toleration = json!({"key": taint, "operator": "Exists"});
+            assert!(items(&pod["tolerations"]).contains(&toleration), "{presets:?} does not tolerate {taint}");
+        }
+    }
+}
+
+/// The kubelet probes a Pod's first address, which may be of either family.
+#[test]
+fn the_charts_address_for_probes_answers_over_ipv4_and_ipv6() {
+    let (t, port) = (Test::bare(), Pod::free_port());
+    let pod = pod_spec(&t, &[]);
+    let listen = items(&pod["containers"][0]["args"]).iter().map(text).find(|flag| flag.starts_with("--listen"));
+    let _becket = t.start(&[&listen.unwrap().replace("9753", &port.to_string())]);
+    let client = reqwest::blocking::Client::builder().tls_certs_only([]).no_proxy().build().unwrap();
+    for host in ["127.0.0.1", "[::1]"] {
+        let probe = || client.get(format!("http://{host}:{port}/healthz")).send();
+        wait_until(&format!("an answer at {host}"), || probe().is_ok_and(|answer| answer.status().is_success()));
+    }
+}
+
 /// The test plays OLM, which makes an account, a role and a Deployment from the ClusterServiceVersion.
 #[test]
 fn the_olm_bundles_deployment_and_permissions_do_the_main_job() {
