@@ -1,10 +1,13 @@
 //! Reading the end of Helm's history, to learn what others have done to the release.
 
-use becket_apply::{NotReady, Role, observe_wanted};
-use becket_plan::json::is_terminating;
-use becket_plan::{Inventory, Observed, kinds};
+use std::slice;
+
+use becket_apply::{ApplySet, NotReady, Role, observe_wanted, plan_writes};
+use becket_plan::json::{is_terminating, text};
+use becket_plan::{Action, Claim, Difference, Inventory, Observed, kinds, managers};
 use becket_store::status::DEPLOYED;
 use becket_store::{HistoryEntry, Record, Revision};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::context::ReleaseContext;
@@ -47,6 +50,11 @@ pub(crate) async fn read_history(
     }
     if record.release.operation.is_none() {
         facts.is_damaged = !is_intact(cx, storage, &latest).await?;
+        let has_no_witness = facts.newest.is_none() && cx.spec.reported_revision == 0;
+        facts.is_record_outdated = match has_no_witness {
+            true => has_written_since(cx, &record.inventory, &latest).await?,
+            false => facts.is_damaged && has_deployed_since(cx, storage, &latest).await?,
+        };
         facts.is_uninstalled =
             facts.newest.is_none() && !record.is_disowned && are_gone(cx, &record.inventory, &latest).await?;
     }
@@ -66,6 +74,31 @@ async fn is_intact(cx: &ReleaseContext<'_>, storage: &mut HelmStorage, deployed:
                 && release.get::<Value>("info")["status"] == DEPLOYED
                 && same_values(&release.get("config"), &rendering.config)
         }))
+}
+
+/// Whether becket has deployed the history's newest revision after the record's. The numbers do not always show that,
+/// as they begin again once a release has lost both its history and its HelmChart.
+async fn has_deployed_since(cx: &ReleaseContext<'_>, storage: &mut HelmStorage, known: &Revision) -> Result<bool> {
+    let newest = storage.history(cx, &known.location).newest().filter(|entry| entry.is_written_by(&cx.identity.id));
+    let Some(number) = newest.map(|entry| entry.number) else { return Ok(false) };
+    let info: Value = storage.read(cx, &known.location, number).await?.map(|one| one.get("info")).unwrap_or_default();
+    let [stored, known] = [text(&info, "/last_deployed"), &known.last_deployed].map(str::parse::<Timestamp>);
+    Ok(matches!((stored, known), (Ok(stored), Ok(known)) if stored > known))
+}
+
+/// Whether an object has other values than the record's, and it was becket that set them. That is all that shows a
+/// later revision once both the history and the HelmChart's status are lost.
+async fn has_written_since(cx: &ReleaseContext<'_>, inventory: &Inventory, known: &Revision) -> Result<bool> {
+    let objects = objects::of_revision(cx, inventory, known).await?;
+    let live = observe_wanted(cx, inventory, &objects.iter().collect::<Vec<_>>()).await?.complete()?.live;
+    let actions = plan_writes(cx, inventory, ApplySet { objects: &objects, ..ApplySet::default() }, &live);
+    Ok(live.iter().any(|(key, observed)| match (observed, actions.get(key)) {
+        (Observed { object: Some(live), claim: Claim::Mine, .. }, Some(Action::Update(write))) => {
+            let is_set = |one: &&Difference| live.pointer(&one.live_pointer).is_some();
+            write.drift.iter().filter(is_set).any(|one| managers::editor(live, slice::from_ref(one)).is_none())
+        }
+        _ => false,
+    }))
 }
 
 /// Whether most of what an uninstall would delete is gone. That tells `helm uninstall` from a deleted Secret.

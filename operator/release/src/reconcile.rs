@@ -110,8 +110,10 @@ async fn reconcile_release(
 
     // Reading the config or the account may have shown a change that the watch has not.
     let trigger = memory.input.note_trigger(cx.tracker.trigger());
-    let mut not_ready =
-        converge(cx, &mut record, memory, trigger).await.unwrap_or_else(|error| vec![error.not_ready()]);
+    let converged = converge(cx, &mut record, memory, trigger).await;
+    // A record that could not be checked may be outdated, and a new status must not vouch for it.
+    let is_vouched_for = converged.is_ok() || spec.reported_revision > 0;
+    let mut not_ready = converged.unwrap_or_else(|error| vec![error.not_ready()]);
     not_ready.extend(retained::refresh(cx, &mut record).await.err().map(|error| error.not_ready()));
     memory.has_rendered = record.release.latest().is_some() || (record.is_waiting && !record.inventory.is_empty());
     cx.tracker.note_unrendered((!memory.has_rendered).then(|| spec.source()));
@@ -131,7 +133,10 @@ async fn reconcile_release(
             requeue_at,
         },
     };
-    Ok(Report { revision: deployed.map(|one| one.number), ..record::report(&record, outcome) })
+    Ok(Report {
+        revision: deployed.filter(|_| is_vouched_for).map(|one| one.number),
+        ..record::report(&record, outcome)
+    })
 }
 
 /// Watches what the spec and the latest revision depend on, and nothing that they no longer do.

@@ -14,7 +14,12 @@ pub fn after_episode(site: &mut Site) {
     wait_until_settled(site);
     let password = site.client.secret_value("password", "key");
     let may_change = site.episode.has_new_input;
-    assert!(may_change || password == site.password, "DATA LOST: the password has changed {}", site.told());
+    assert!(
+        may_change || password == site.password,
+        "DATA LOST: the password has changed {}{}",
+        site.told(),
+        site.log()
+    );
     site.password = password;
     site.input.surround(&site.client);
     site.data = site.input.data().into_iter().map(|data| (data.clone(), uid(site, &data).unwrap())).collect();
@@ -28,7 +33,12 @@ fn uid(site: &Site, Data { kind, namespace, name, .. }: &Data) -> Option<String>
 
 pub fn assert_nothing_lost(site: &Site) {
     for (data, before) in &site.data {
-        assert!(uid(site, data).as_ref() == Some(before), "DATA LOST: {data:?} was deleted {}", site.told());
+        assert!(
+            uid(site, data).as_ref() == Some(before),
+            "DATA LOST: {data:?} was deleted {}{}",
+            site.told(),
+            site.log()
+        );
     }
 }
 

@@ -145,6 +145,12 @@ impl Site {
         self.save_all();
     }
 
+    /// What becket has logged about this history.
+    pub fn log(&self) -> String {
+        let log = fs::read_to_string(self.folder.join("../../becket.log")).unwrap_or_default();
+        log.lines().filter(|line| line.contains(&self.input.namespace)).map(|line| format!("\n{line:.400}")).collect()
+    }
+
     pub fn told(&self) -> String {
         format!("in {}, after:\n  {}", self.input.namespace, self.story.join("\n  "))
     }

@@ -35,6 +35,54 @@ fn a_record_from_before_an_upgrade_causes_no_downgrade_and_no_new_password() {
     assert_eq!(t.get("Service", "app"), service);
 }
 
+table! { [a_record_of_an_earlier_install_brings_no_password_back]
+    with_the_same_number: 1,
+    with_a_higher_number: 2,
+}
+
+fn a_record_of_an_earlier_install_brings_no_password_back(revisions: u16) {
+    let t = Test::shared();
+    for port in 1..=revisions {
+        t.install("app", &Chart::named("web"), json!({"values": {"replicas": 0, "port": port}}));
+    }
+    let (name, system) = (record_of(&t, "Service", "app"), t.at("kube-system"));
+    let old = system.get("Secret", &name);
+    t.uninstall("app");
+    t.wait_gone("PersistentVolumeClaim", "app");
+    t.install("app", &Chart::named("web"), SPEC);
+    let generated = password(&t);
+
+    system.patch("Secret", &name, json!({"data": old["data"]}));
+
+    system.wait_object("Secret", &name, |record| record["data"] != old["data"]);
+    t.wait_passes(1);
+    t.wait_ready("app");
+    assert_eq!((password(&t), t.history("app")), (generated, vec!["1 deployed".into()]));
+}
+
+#[test]
+fn an_old_record_brings_no_password_back_where_the_history_and_the_status_are_lost() {
+    let t = Test::exclusive();
+    let mut becket = t.start(&[]);
+    t.install("app", &Chart::named("web"), SPEC);
+    let (name, system) = (record_of(&t, "Service", "app"), t.at("kube-system"));
+    let old = system.get("Secret", &name);
+    let spec = "values: {replicas: 0, port: 81}";
+    t.install("app", &Chart::named("web"), spec);
+    let generated = password(&t);
+    becket.kill();
+    system.patch("Secret", &name, json!({"data": old["data"]}));
+    (1..=2).for_each(|number| t.delete("Secret", &format!("sh.helm.release.v1.app.v{number}")));
+    t.patch("HelmChart", "app", "{metadata: {finalizers: null}}");
+    t.delete("HelmChart", "app");
+    t.apply_chart("app", &Chart::named("web"), spec);
+
+    becket.restart();
+
+    t.wait_ready("app");
+    assert_eq!(password(&t), generated);
+}
+
 #[test]
 fn a_record_that_is_not_understood_stops_the_release_until_it_is_put_back() {
     let t = Test::shared();
