@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use becket_api::Reason;
 use becket_cluster::metadata_of;
-use becket_plan::{Health, Inventory, Object, ObjectKey, settled};
+use becket_plan::{Difference, Health, Inventory, Object, ObjectKey, settled};
 use serde_json::Value;
 
 use crate::health::health;
@@ -56,9 +56,10 @@ impl Applied {
         inventory: &mut Inventory,
         object: &Object,
         sent: &Value,
+        removed: &[Difference],
         written: &Value,
     ) {
-        inventory.record(object, written, &settled(&object.key, sent, written));
+        inventory.record(object, written, &settled(&object.key, sent, removed, written));
         cx.tracker.observed(Role::Object, &object.key, Some(&metadata_of(written)));
         self.note_health(cx, &object.key, written);
         self.written.push(object.key.clone());

@@ -259,8 +259,11 @@ fn note_success(
     applied: &mut Applied,
 ) {
     let key = &object.key;
-    let sent = if let Action::Update(update) = action { &update.body } else { &object.body };
-    applied.note_written(cx, inventory, object, sent, written);
+    let (sent, removed) = match action {
+        Action::Update(update) => (&update.body, update.additions.as_slice()),
+        _ => (&object.body, [].as_slice()),
+    };
+    applied.note_written(cx, inventory, object, sent, removed, written);
     match (action, &observed.object) {
         (Action::Create { again: true }, _) => {
             applied.recreated.push(key.clone());

@@ -46,7 +46,7 @@ pub async fn replace_in_place(cx: &Context<'_>, inventory: &mut Inventory, set: 
         let replaced = async { cx.writer(&cx.kind_of(object).await?, key).replace(body, live).await };
         match replaced.await {
             Ok(written) => {
-                applied.note_written(cx, inventory, object, body, &written);
+                applied.note_written(cx, inventory, object, body, &[], &written);
                 cx.masked_event(Reason::Replaced, &format!("{key} is replaced in place, because {message}"));
             }
             Err(becket_cluster::Error::Rejected(answer)) if answer.is_validation(key) => {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use becket_plan::json::{self, resource_version, uid};
-use becket_plan::{Object, ObjectKey, Rejection, UnknownField, Write, managers, merge, unknown_fields};
+use becket_plan::{Object, ObjectKey, Rejection, UnknownField, Write, kinds, managers, merge, unknown_fields};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
@@ -70,9 +70,9 @@ impl Writer<'_> {
         }
         let mut body = write.body.clone();
         // The UID keeps the apply from creating the object anew. The version keeps it from restoring values that were
-        // copied from the live object and have changed since.
+        // copied from the live object and have changed since, and from missing what was just added to a HelmChart.
         json::set(&mut body, &["metadata"], "uid", uid(&live));
-        if write.body != object.body || inherited {
+        if write.body != object.body || inherited || kinds::is_helm_resource(self.key) {
             json::set(&mut body, &["metadata"], "resourceVersion", resource_version(&live));
         }
         let applied = match self.send(Verb::Apply, &body).await {

@@ -98,9 +98,12 @@ pub fn plan(desired: &Desired<'_>, stored: &Stored<'_>, live: &Live) -> Vec<Step
     writes.collect()
 }
 
-/// What the server made of an object straight after it was written. That is not drift.
-pub fn settled(key: &ObjectKey, sent: &Value, written: &Value) -> Vec<Difference> {
-    [differences(key, sent, written), spec_additions(key, sent, written)].concat()
+/// What the server made of an object straight after it was written. That is not drift. An addition counts only if the
+/// write tried to remove it, as any other was made by someone in the meantime.
+pub fn settled(key: &ObjectKey, sent: &Value, removed: &[Difference], written: &Value) -> Vec<Difference> {
+    let mut stayed = spec_additions(key, sent, written);
+    stayed.retain(|one| removed.iter().any(|tried| tried.pointer == one.pointer));
+    [differences(key, sent, written), stayed].concat()
 }
 
 /// What others have added to the spec or the options of a file's HelmChart or HelmChartConfig. It would change what is

@@ -1,6 +1,8 @@
 //! Nothing is deployed from half of a change, or from an edit by hand of what a file holds.
 
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
 
@@ -47,6 +49,31 @@ fn is_undone_and_never_deployed(edit: fn(&Test)) {
     t.wait_ready("app");
     t.wait_passes(1);
     assert_eq!((t.history("app"), password(&t)), (vec!["1 deployed".into()], generated));
+}
+
+#[test]
+fn an_edit_that_lands_while_becket_puts_another_right_is_not_deployed() {
+    let t = Test::exclusive();
+    let proxy = Proxy::start(&t);
+    write_files(&t, "hi");
+    let _becket = t.start(&["--kubeconfig", &proxy.kubeconfig, "--resync", "1h"]);
+    t.wait_ready("app");
+    let (spec, is_held) = (t.get("HelmChart", "app")["spec"].clone(), Arc::new(AtomicBool::new(false)));
+    let shared = is_held.clone();
+    proxy.rule(move |request| {
+        let is_apply = request.method == "PATCH" && request.path.ends_with("/helmcharts/app");
+        shared.fetch_or(is_apply, Ordering::Relaxed);
+        if is_apply { Fate::Hold } else { Fate::Pass }
+    });
+    t.patch("HelmChart", "app", "{spec: {values: {replicas: 1}}}");
+    wait_until("the repair", || is_held.load(Ordering::Relaxed));
+
+    t.patch("HelmChart", "app", "{spec: {set: {storage: ''}}}");
+    proxy.rule(|_| Fate::Pass);
+
+    t.wait_object("HelmChart", "app", |live| live["spec"] == spec);
+    t.wait_ready("app");
+    assert_eq!(t.history("app"), ["1 deployed"]);
 }
 
 #[test]
