@@ -1,13 +1,15 @@
 //! The files that a k3s or RKE2 server applies itself. For those the server decides what is wanted.
 
+use std::path::Path;
+
 use becket_api::names::SYSTEM_NAMESPACE;
 use becket_apply::Result;
 use becket_cluster::Kind;
 use becket_directory::{File, State, applied_by_k3s, is_behind_link};
-use becket_plan::ObjectKey;
 use becket_plan::json::text;
+use becket_plan::{ObjectKey, Owner};
+use becket_store::read_record;
 use serde_json::Value;
-use std::path::Path;
 
 use crate::controller::Controller;
 
@@ -31,13 +33,22 @@ pub(crate) fn addon_of(controller: &Controller, path: &Path) -> Option<(Kind, Ob
 }
 
 /// `addon` is k3s's, and `checksum` that of the content, if it is known.
-pub(crate) fn judge(path: &Path, checksum: Option<&str>, addon: Option<&Value>) -> ServerFile {
-    match addon {
+pub(crate) async fn judge(
+    controller: &Controller,
+    owner: &Owner,
+    path: &Path,
+    checksum: Option<&str>,
+    addon: Option<&Value>,
+) -> Result<ServerFile> {
+    Ok(match addon {
         Some(addon) if Some(text(addon, "/spec/checksum")) == checksum => ServerFile::Applied,
-        // Which links k3s follows depends on its version, so only its Addon shows that it has followed this one.
-        None if is_behind_link(path) => ServerFile::BecketsOwn,
+        // Which links k3s follows depends on its version, so only its marks show that it has followed this one.
+        None if is_behind_link(path) => match read_record(&controller.client, &owner.id()).await? {
+            Some(record) if !record.k3s_marks.is_empty() => ServerFile::NotApplied,
+            _ => ServerFile::BecketsOwn,
+        },
         _ => ServerFile::NotApplied,
-    }
+    })
 }
 
 pub(crate) fn checksum_of(file: &File) -> Option<&str> {
@@ -46,5 +57,6 @@ pub(crate) fn checksum_of(file: &File) -> Option<&str> {
 
 pub(crate) async fn read(controller: &Controller, file: &File) -> Result<ServerFile> {
     let Some((kind, key)) = addon_of(controller, &file.path) else { return Ok(ServerFile::BecketsOwn) };
-    Ok(judge(&file.path, checksum_of(file), controller.client.get(&kind, &key).await?.as_ref()))
+    let addon = controller.client.get(&kind, &key).await?;
+    judge(controller, &Owner::addon(&file.name), &file.path, checksum_of(file), addon.as_ref()).await
 }

@@ -43,6 +43,16 @@ impl K3s {
     /// Creates each object or patches it client-side, with k3s's marks, and then notes the checksum.
     fn apply_content(&self, file: &str, content: &str) {
         let name = file.rsplit('/').next().unwrap();
+        self.apply_objects(name, content);
+        self.api.apply(json!({
+            "apiVersion": "k3s.cattle.io/v1",
+            "kind": "Addon",
+            "metadata": {"name": name, "namespace": "kube-system"},
+            "spec": {"source": self.path(file), "checksum": sha256(content)},
+        }));
+    }
+
+    fn apply_objects(&self, name: &str, content: &str) {
         for mut object in content.objects() {
             object["metadata"]["annotations"] = json!({
                 APPLIED: encode_base64(object.to_string()),
@@ -55,12 +65,6 @@ impl K3s {
                 self.api.patch(text(&object["kind"]), text(&object["metadata"]["name"]), &object);
             }
         }
-        self.api.apply(json!({
-            "apiVersion": "k3s.cattle.io/v1",
-            "kind": "Addon",
-            "metadata": {"name": name, "namespace": "kube-system"},
-            "spec": {"source": self.path(file), "checksum": sha256(content)},
-        }));
     }
 }
 
@@ -138,6 +142,59 @@ fn what_another_server_has_upgraded_is_not_undone() {
 }
 
 #[test]
+fn an_upgrade_that_another_server_has_not_finished_is_not_undone() {
+    let t = Test::exclusive();
+    let k3s = K3s::start(&t);
+    save(&t, k3s.path("dns"), config_map("dns", "old"));
+    k3s.apply("dns");
+    let _becket = t.start(&["--manifests", DIRECTORY]);
+    t.wait_ready("addon/dns");
+
+    k3s.apply_objects("dns", &t.fill(config_map("dns", "new")));
+    t.wait_reason("addon/dns", "LeftToServer");
+    t.assert_quiet(2);
+    assert_eq!(t.get("ConfigMap", "dns")["data"]["key"], "new");
+
+    save(&t, k3s.path("dns"), config_map("dns", "new"));
+    k3s.apply("dns");
+    t.wait_ready("addon/dns");
+}
+
+#[test]
+fn the_objects_of_a_servers_file_that_is_removed_stay_even_under_prune() {
+    let t = Test::exclusive();
+    let k3s = K3s::start(&t);
+    for name in ["dns", "other"] {
+        save(&t, k3s.path(name), config_map(name, "here"));
+        k3s.apply(name);
+    }
+    let _becket = t.start(&["--manifests", DIRECTORY, "--prune"]);
+    t.wait_ready("addon/dns");
+    fs::remove_file(k3s.path("dns")).unwrap();
+    t.wait_reason("addon/dns", "FileGone");
+    t.wait_passes(2);
+    assert!(t.exists("ConfigMap", "dns"));
+}
+
+#[test]
+fn a_file_in_a_linked_folder_that_k3s_disables_is_not_applied_again() {
+    let t = Test::exclusive();
+    let k3s = K3s::start(&t);
+    save(&t, k3s.path("other"), config_map("other", "here"));
+    save(&t, t.dir().join("elsewhere/dns.yaml"), config_map("dns", "here"));
+    std::os::unix::fs::symlink(t.dir().join("elsewhere"), k3s.directory.join("linked")).unwrap();
+    k3s.apply("linked/dns");
+    let _becket = t.start(&["--manifests", DIRECTORY]);
+    t.wait_ready("addon/linked.dns");
+
+    k3s.api.delete("ConfigMap", "dns");
+    k3s.api.at("kube-system").delete(ADDON, "dns");
+    t.wait_reason("addon/linked.dns", "LeftToServer");
+    t.wait_passes(2);
+    assert!(!t.exists("ConfigMap", "dns"));
+}
+
+#[test]
 fn a_chart_that_k3s_disables_is_uninstalled_though_this_server_still_has_its_file() {
     let t = Test::exclusive();
     let k3s = K3s::start(&t);
@@ -168,13 +225,13 @@ fn what_k3s_disables_stays_removed() {
         t.wait_ready(addon);
     }
 
-    // k3s removes the file last, so for a moment its deletes look like drift. A user's removal leaves k3s's Addon.
-    k3s.api.at("kube-system").delete(ADDON, "traefik");
-    for name in ["traefik", "by-hand"] {
+    // k3s deletes the objects first, which for a moment looks like drift. A user's removal leaves k3s's Addon.
+    for name in ["by-hand", "traefik"] {
         k3s.api.delete("ConfigMap", name);
         t.wait_exists("ConfigMap", name);
         fs::remove_file(k3s.path(name)).unwrap();
     }
+    k3s.api.at("kube-system").delete(ADDON, "traefik");
     t.wait_gone("ConfigMap", "traefik");
     t.wait_reason("addon/by-hand", "FileGone");
 

@@ -35,7 +35,7 @@ pub(super) async fn finalize(
     memory: &mut AddonMemory,
     addon: Option<&Addon>,
 ) -> Result<Outcome> {
-    let (is_disabled, may_prune) = (cx.file.is_some(), cx.controller.settings.prune);
+    let is_disabled = cx.file.is_some();
     let source = record.file.as_ref().map(|file| file.source.clone());
     let source = source.or_else(|| Some(addon?.spec().unwrap_or_default().source)).map(PathBuf::from);
     let Some(source) = source.filter(|source| is_disabled || !cx.may_be_anothers(source)) else {
@@ -61,15 +61,19 @@ pub(super) async fn finalize(
         return Ok(repair_last_known(cx, record, memory, addon, why).await);
     }
     if !record.is_disowned {
-        memory.k3s.confirm(cx, &source).await?;
+        memory.k3s.forget_expired();
         disown(cx, record, memory).await?;
     }
+    // k3s leaves the objects of a file that is removed, and other servers may still have the file.
+    let may_prune = cx.controller.settings.prune && server == ServerFile::BecketsOwn;
     let left_behind = left_behind(absence, may_prune);
     let prunes_all = absence == Some(Absence::Removed) && (is_disabled || may_prune);
+    if !prunes_all {
+        done!(memory.grace.wait_for_grace(cx.rules.grace, left_behind.reason, &left_behind.message));
+        memory.k3s.confirm(cx, &source).await?;
+    }
     if prunes_all || !memory.k3s.keys().is_empty() {
         done!(prune(cx, record, memory, &source, prunes_all).await?);
-    } else {
-        done!(memory.grace.wait_for_grace(cx.rules.grace, left_behind.reason, &left_behind.message));
     }
     forget_what_others_have(cx, record).await?;
     if !record.inventory.is_empty() {

@@ -1,7 +1,7 @@
 //! Telling k3s's `--disable` from drift, where the directory's path does not show that k3s applies it. Where it does,
 //! `server_repair.rs` waits before each repair instead.
 //!
-//! k3s deletes a file's objects, then its own Addon, and only then the file. What becket has put back in between must
+//! k3s deletes a file's objects first, and then the file and its own Addon. What becket has put back in between must
 //! go again. A file that a user removes leaves k3s's Addon in place.
 
 use std::collections::{HashMap, HashSet};
@@ -45,9 +45,8 @@ impl K3sRemovals {
         self.recreated_at.keys().cloned().collect()
     }
 
-    /// For a file that has just gone: forgets the objects, unless it was k3s that removed the file.
+    /// For a file that has been gone for the grace period: forgets the objects, unless k3s removed the file.
     pub async fn confirm(&mut self, cx: &Context<'_>, source: &Path) -> Result<()> {
-        self.forget_expired();
         let is_shared = self.is_shared || applied_by_k3s(source);
         if !self.recreated_at.is_empty() && (!is_shared || k3s_has_addon(cx, source).await?) {
             self.clear();

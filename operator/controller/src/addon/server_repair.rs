@@ -22,6 +22,8 @@ use crate::k3s_server::{self, ServerFile};
 const MARK_PREFIX: &str = "objectset.rio.cattle.io/";
 /// k3s finds the objects of a file by this label, in order to update, prune or disable them.
 const HASH: &str = "objectset.rio.cattle.io/hash";
+/// What k3s last applied to an object, compressed.
+const APPLIED: &str = "/annotations/objectset.rio.cattle.io~1applied";
 
 pub(super) struct DueRepairs {
     /// The objects that may be written now.
@@ -37,7 +39,7 @@ pub(super) async fn read_server(cx: &AddonContext<'_>, path: &Path, checksum: Op
     cx.tracker.track(Role::Input, &key);
     let addon: Option<Value> = cx.admin.get(&kind, &key).await?;
     cx.tracker.observed(Role::Input, &key, addon.as_ref().map(metadata_of).as_ref());
-    Ok(k3s_server::judge(path, checksum, addon.as_ref()))
+    k3s_server::judge(cx.controller, cx.owner, path, checksum, addon.as_ref()).await
 }
 
 /// Also notes k3s's marks on the live objects in the record, so that a repair can give them back.
@@ -54,11 +56,11 @@ pub(super) async fn due_repairs(
     let (earlier, mut due) =
         (std::mem::take(timers), DueRepairs { keys: HashSet::new(), unmarked: Vec::new(), waiting: None });
     let owner_label = json::child_pointer("/metadata/labels", OWNER);
+    let mut reapplied = None;
     for key in set.objects.iter().map(|object| &object.key) {
         let live = observation.object(key);
         let own_marks = live.filter(|live| json::label(live, HASH).is_some()).map(marks_of);
         let is_unmarked = own_marks.is_none() && (marks.contains_key(key) || live.is_none());
-        record.k3s_marks.extend(own_marks.or(marks.remove(key)).map(|marks| (key.clone(), marks)));
         let differs = match (actions.get(key), live) {
             // becket's own label is no change to what k3s has applied.
             (Some(Action::Update(write)), Some(live)) if write.drift.is_empty() => {
@@ -67,6 +69,14 @@ pub(super) async fn due_repairs(
             (Some(Action::Update(_) | Action::Create { .. } | Action::AwaitDeletion), _) => true,
             _ => false,
         };
+        let known = marks.remove(key);
+        let applied = [&known, &own_marks].map(|marks| marks.as_ref().and_then(|marks| marks.pointer(APPLIED)));
+        let is_reapplied = differs && matches!(applied, [Some(known), Some(live)] if known != live);
+        if is_reapplied {
+            reapplied.get_or_insert(key);
+        }
+        let latest = if is_reapplied { known } else { own_marks.or(known) };
+        record.k3s_marks.extend(latest.map(|marks| (key.clone(), marks)));
         let since = earlier.get(key).copied().unwrap_or_else(Instant::now);
         if differs || (is_unmarked && live.is_some()) {
             timers.insert(key.clone(), since);
@@ -75,6 +85,13 @@ pub(super) async fn due_repairs(
             due.keys.insert(key.clone());
             due.unmarked.extend(is_unmarked.then(|| key.clone()));
         }
+    }
+    // Another server's upgrade may have failed halfway, before that server could update its Addon.
+    if let Some(key) = reapplied {
+        let message =
+            format!("a k3s or RKE2 server has applied other content to {key}, so becket leaves the file alone");
+        let waiting = Some((key.clone(), NotReady::new(Reason::LeftToServer, message, Retry::OnChange)));
+        return Ok(DueRepairs { keys: HashSet::new(), unmarked: Vec::new(), waiting });
     }
     let mut held: Vec<_> = timers.iter().filter(|(key, _)| !due.keys.contains(key)).collect();
     held.sort();
@@ -85,6 +102,11 @@ pub(super) async fn due_repairs(
         due.waiting = Some((ObjectKey::clone(key), NotReady::new(Reason::Progressing, message, retry)));
     }
     Ok(due)
+}
+
+/// For a file with new content: what k3s applied from the old content says nothing about it.
+pub(super) fn forget_applied(record: &mut Record) {
+    record.k3s_marks.iter_mut().for_each(|(_, marks)| drop(json::remove(marks, APPLIED)));
 }
 
 fn marks_of(live: &Value) -> Value {
@@ -104,7 +126,7 @@ pub(super) async fn restore_marks(cx: &AddonContext<'_>, record: &Record, keys: 
         let own = record.k3s_marks.iter().find(|(other, _)| other == key);
         let Some((of, mut marks)) = own.or(record.k3s_marks.first()).cloned() else { continue };
         if of != *key {
-            json::remove(&mut marks, &json::child_pointer("/annotations", &format!("{MARK_PREFIX}applied")));
+            json::remove(&mut marks, APPLIED);
         }
         let Some(kind) = discovery.preferred(&key.group, &key.kind) else { continue };
         match cx.admin.merge(kind, key, &json!({"metadata": marks}), Mode::OWN).await {

@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use super::context::{AddonContext, AddonMemory};
 use super::explain::explain;
-use super::server_repair::{due_repairs, restore_marks};
+use super::server_repair::{due_repairs, forget_applied, restore_marks};
 use super::{helm_resources, prune};
 use crate::events::Reporter;
 use crate::k3s_server::ServerFile;
@@ -181,6 +181,7 @@ async fn read_file(
     record.file = Some(FileRecord { source, checksum, objects, problems, duplicate_key, previous });
     record.is_disowned = false;
     record.cancel_deletes();
+    forget_applied(record);
     memory.grace.restart();
     memory.backoffs = Default::default();
     Ok(Step::Done(Content::New))
