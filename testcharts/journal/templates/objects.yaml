@@ -24,7 +24,7 @@ spec:
     metadata:
       labels: {app: {{ $name }}}
     spec:
-      {{- include "journal.pod" (dict "name" $name "script" "echo pod $HOSTNAME >>journal; busybox sleep inf") | nindent 6 }}
+      {{- include "journal.pod" (dict "name" $name "script" "echo pod $HOSTNAME finds $(busybox grep -cs pod journal) >>journal; busybox sleep inf") | nindent 6 }}
 ---
 apiVersion: batch/v1
 kind: Job
