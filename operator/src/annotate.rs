@@ -1,13 +1,12 @@
 //! What `becket sync`, `suspend` and `resume` share: each sets one annotation on the resources that are named.
 
 use becket_cluster::{AdminClient, Mode};
-use becket_plan::OwnerKind;
 use becket_release::is_suspended_by_spec;
 use clap::Args;
 use serde_json::json;
 
 use crate::connection::Connection;
-use crate::owners::{Name, Resource, Scope, has_own_crds};
+use crate::owners::{Name, Resource, Scope, has_own_crds, only};
 use crate::terminal::{print, printable};
 
 #[derive(Args)]
@@ -52,16 +51,6 @@ impl Targets {
         }
         Ok(resources)
     }
-}
-
-fn only(mut found: Vec<Resource>) -> Result<Resource, String> {
-    if found.iter().any(|resource| resource.owner.kind == OwnerKind::HelmChart) {
-        found.retain(|resource| resource.owner.kind == OwnerKind::HelmChart);
-    }
-    <[_; 1]>::try_from(found).map(|[resource]| resource).map_err(|found| {
-        let namespaces: Vec<_> = found.iter().map(|resource| resource.owner.namespace.as_str()).collect();
-        format!("HelmCharts of that name are in {}; choose one with -n", namespaces.join(", "))
-    })
 }
 
 /// Prints what `change` says of each resource. One that is refused holds up no other.

@@ -1,132 +1,127 @@
-//! `becket diff`: what `run` would change.
+//! `becket diff`: what `run` would change, in a cluster or from one directory to another.
 
+mod json;
+mod markdown;
+mod summary;
+mod text;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use becket_api::Reason;
-use becket_apply::Note;
-use becket_controller::{Change, OwnerDiff, diff};
-use clap::Args;
-use console::style;
+use becket_chart::Randomness;
+use becket_controller::{Diff, Settings, diff};
+use becket_review::compare;
+use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
-use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
 use tracing::Level;
 
+use self::summary::Summary;
+use crate::annotate::refuse_if_suspended_by_spec;
 use crate::connection::Connection;
 use crate::log;
+use crate::offline::{self, StandIn};
 use crate::operator_args::OperatorArgs;
-use crate::terminal::{fail, print, printable, remark};
+use crate::owners::{Name, Scope, only};
+use crate::terminal::{fail, print, print_json, printable, remark};
 
 const CHANGES: u8 = 1;
 const ERROR: u8 = 2;
-/// After this long a diff settles for a correct result that is not the shortest.
-const DIFF_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Arguments {
+    /// Compare with this directory, and not with a cluster. Repeat it as --manifests is repeated
+    #[arg(long, value_name = "DIR")]
+    base: Vec<PathBuf>,
+    /// The base's values for *.hbs files [default: those of --cluster-values]
+    #[arg(long, value_name = "FILE", requires = "base")]
+    base_cluster_values: Vec<PathBuf>,
+    /// Show what would happen after `becket resume NAME`. May be repeated
+    #[arg(long, value_name = "NAME", value_parser = Name::parse, conflicts_with = "base")]
+    resume: Vec<Name>,
+    /// The namespace of what --resume names [default: any]
+    #[arg(long, short, requires = "resume")]
+    namespace: Option<String>,
+    /// How to print it
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    output: Format,
     #[command(flatten)]
     operator: OperatorArgs,
+    #[command(flatten)]
+    stand_in: StandIn,
     #[command(flatten)]
     connection: Connection,
 }
 
-pub fn run(Arguments { operator, connection }: Arguments) -> ExitCode {
-    log::start(log::Format::Text, Level::WARN, &ProgressBar::hidden());
-    let settings = operator.into_settings();
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    /// For a comment on a pull request
+    Markdown,
+    Json,
+}
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    let Arguments { base, base_cluster_values, resume, namespace, output, operator, stand_in, connection } = arguments;
+    let (settings, is_live) = (operator.into_settings(), base.is_empty());
     // `run` waits for a directory to appear. Here that would pass for a directory with no changes.
-    for directory in &settings.manifests.directories {
-        if let Err(error) = directory.read_dir() {
-            return fail(&format!("cannot read {}: {error}; check --manifests", directory.display()), ERROR);
+    for (flag, directories) in [("--manifests", &settings.manifests.directories), ("--base", &base)] {
+        if let Some((directory, error)) = directories.iter().find_map(|one| Some((one, one.read_dir().err()?))) {
+            return fail(&format!("cannot read {}: {error}; check {flag}", directory.display()), ERROR);
         }
     }
-    let diffs = connection.with(async |client| diff(&client, settings).await.map_err(|error| error.to_string()));
-    match diffs.and_then(|all| print(&all.iter().map(describe).collect::<String>()).map(|_| all)) {
-        Ok(diffs) => conclude(&diffs),
-        Err(message) => fail(&message, ERROR),
-    }
-}
-
-fn conclude(diffs: &[OwnerDiff]) -> ExitCode {
-    let mut has_failed = false;
-    for (owner, (reason, message)) in diffs.iter().filter_map(|one| one.owner.as_ref().zip(one.not_ready.as_ref())) {
-        let line = format!("{owner} would not be Ready: {reason}, {message}");
-        if is_deliberate(*reason) {
-            remark(format!("note: {line}"));
-        } else {
-            fail(&line, ERROR);
-            has_failed = true;
+    let found = match is_live {
+        true if stand_in.is_given() => {
+            Err("--kube-version and --snapshot need --base, as a cluster has its own".into())
         }
-    }
-    let changes = || diffs.iter().flat_map(|one| &one.changes);
-    let count = |is_counted: fn(&Change) -> bool| changes().filter(|change| is_counted(change)).count();
-    let (created, deleted) = (count(|change| change.before.is_none()), count(|change| change.after.is_none()));
-    let notes = || diffs.iter().flat_map(|one| &one.notes);
-    let reinstalls = notes().filter(|note| matches!(note, Note::Reinstall { .. })).count();
-    let has_changes = changes().next().is_some() || notes().next().is_some();
-    if has_changes {
-        let changed = changes().count() - created - deleted;
-        let reinstalls = if reinstalls == 0 { String::new() } else { format!(" Releases to reinstall: {reinstalls}.") };
-        remark(format!("Objects: {created} to create, {changed} to change, {deleted} to delete.{reinstalls}"));
-    } else if !has_failed {
-        remark("Nothing would change.");
-    }
-    ExitCode::from(if has_failed { ERROR } else { CHANGES * u8::from(has_changes) })
-}
-
-/// Whether the user has asked for things to stay as they are.
-fn is_deliberate(reason: Reason) -> bool {
-    use Reason::{Drifted, FileEmpty, FileGone, FileSkipped, LeftToServer, RolledBack, Suspended};
-    matches!(reason, Suspended | FileSkipped | FileGone | FileEmpty | LeftToServer | Drifted | RolledBack)
-}
-
-fn describe(OwnerDiff { owner, notes, changes, .. }: &OwnerDiff) -> String {
-    if notes.is_empty() && changes.is_empty() {
-        return String::new();
-    }
-    let owner = owner.as_ref().map_or_else(|| "Other objects".into(), printable);
-    let mut text = format!("{}\n", style(format!("# {owner}")).bold());
-    for line in notes.iter().flat_map(explain) {
-        text += &format!("{}\n", style(format!("#   {}", printable(line))).yellow());
-    }
-    text.extend(changes.iter().map(unified));
-    text
-}
-
-fn explain(note: &Note) -> Vec<String> {
-    match note {
-        // The diff and the note of a reinstall say more than these Events.
-        Note::Event(Reason::Applied | Reason::Reinstalled, _) => Vec::new(),
-        Note::Event(reason, message) => vec![format!("would report {reason}: {message}")],
-        Note::Hook { event, kind, name } => vec![format!("would run the {event} hook {kind} {name}")],
-        Note::Reinstall { cause, deleted, kept } => {
-            let deleted = deleted.iter().map(|key| format!("  deleted and created again: {key}"));
-            let kept = kept.iter().map(|(key, why)| format!("  kept: {key}, because {why}"));
-            [format!("would reinstall the release, because {cause}")].into_iter().chain(deleted).chain(kept).collect()
-        }
-    }
-}
-
-fn unified(Change { key, before, after, is_recreated }: &Change) -> String {
-    let fate = if *is_recreated { "created again" } else { "wanted" };
-    let label = |side: &Option<Value>, which: &str| {
-        printable(if side.is_some() { format!("{key} ({which})") } else { format!("{key} (absent)") })
+        true => with_cluster(connection, settings, &resume, Scope::within(namespace)),
+        false => with_base(&settings, &stand_in, base, base_cluster_values),
     };
-    let mut text = format!("{}\n", style(format!("--- {}", label(before, "live"))).bold());
-    text += &format!("{}\n", style(format!("+++ {}", label(after, fate))).bold());
-    let [old, new] = [before, after].map(|side| side.as_ref().map(becket_yaml::write_json).unwrap_or_default());
-    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&old, &new);
-    for hunk in diff.unified_diff().iter_hunks() {
-        text += &format!("{}\n", style(hunk.header()).cyan());
-        for change in hunk.iter_changes() {
-            let line = style(format!("{}{}", change.tag(), printable(change.value().trim_end_matches('\n'))));
-            let line = match change.tag() {
-                ChangeTag::Delete => line.red(),
-                ChangeTag::Insert => line.green(),
-                ChangeTag::Equal => line,
-            };
-            text += &format!("{line}\n");
+    found.and_then(|found| report(&found, output, is_live)).unwrap_or_else(|message| fail(&message, ERROR))
+}
+
+fn with_cluster(connection: Connection, settings: Settings, resume: &[Name], scope: Scope) -> Result<Diff, String> {
+    log::start(log::Format::Text, Level::WARN, &ProgressBar::hidden());
+    connection.with(async |client| {
+        let mut resumed = Vec::new();
+        for name in resume {
+            let resource = only(scope.find(&client, Some(name)).await?)?;
+            refuse_if_suspended_by_spec(&client, &resource).await?;
+            resumed.push(resource.owner);
+        }
+        diff(&client, settings, &resumed).await.map_err(|error| error.to_string())
+    })
+}
+
+fn with_base(
+    settings: &Settings,
+    stand_in: &StandIn,
+    base: Vec<PathBuf>,
+    cluster_values: Vec<PathBuf>,
+) -> Result<Diff, String> {
+    let (snapshot, mut of_base) = (stand_in.load(settings)?, settings.clone());
+    of_base.manifests.directories = base;
+    if !cluster_values.is_empty() {
+        of_base.manifests.cluster_values = cluster_values;
+    }
+    let base = offline::render(&of_base, &snapshot, None, Randomness::Fixed)?;
+    Ok(compare(&base, &offline::render(settings, &snapshot, Some(&base), Randomness::Fixed)?))
+}
+
+fn report(diff: &Diff, format: Format, is_live: bool) -> Result<ExitCode, String> {
+    let (summary, sides) = (Summary::of(diff), if is_live { ["live", "wanted"] } else { ["base", "new"] });
+    let changes = || diff.owners.iter().map(|one| text::describe(one, sides)).collect::<String>();
+    match format {
+        Format::Json => print_json(&json::describe(diff, &summary, sides))?,
+        Format::Markdown => drop(print(&markdown::describe(diff, &summary, sides))?),
+        // Scripts give the live diff's standard output to other tools, so it has only the changes.
+        Format::Text if is_live => {
+            print(&changes())?;
+            summary.remarks.iter().cloned().chain(summary.headline()).for_each(remark);
+        }
+        Format::Text => {
+            let lines = summary.headline().into_iter().chain(summary.remarks.iter().cloned());
+            print(&(lines.map(|line| printable(line) + "\n").collect::<String>() + &changes()))?;
         }
     }
-    text
+    Ok(ExitCode::from(if summary.has_failed { ERROR } else { CHANGES * u8::from(summary.has_changes) }))
 }

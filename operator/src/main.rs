@@ -3,17 +3,22 @@
 mod adopt;
 mod allocator;
 mod annotate;
+mod check;
 mod connection;
 mod diff;
 mod log;
+mod offline;
 mod operator_args;
 mod owners;
+mod render;
 mod run;
+mod snapshot;
 mod status;
 mod suspend;
 mod sync;
 mod template;
 mod terminal;
+mod values;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -31,6 +36,14 @@ enum Command {
     Status(Box<status::Arguments>),
     /// Show what `run` would change. Exits 0 for nothing, 1 for changes, 2 for an error
     Diff(Box<diff::Arguments>),
+    /// Print every object that `run` would apply, with no cluster
+    Render(Box<render::Arguments>),
+    /// Check a directory with no cluster. Exits 0 if it is sound, 1 for errors, 2 if it cannot tell
+    Check(Box<check::Arguments>),
+    /// Print a release's merged values, and with --explain where each came from
+    Values(Box<values::Arguments>),
+    /// Print a cluster's version, APIs and schemas, for --snapshot
+    Snapshot(Box<snapshot::Arguments>),
     /// Have the operator look the chart up again, and retry at once
     Sync(Box<annotate::Arguments>),
     /// Stop all writes for a HelmChart or an Addon
@@ -50,6 +63,10 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(*arguments),
         Command::Status(arguments) => status::run(*arguments),
         Command::Diff(arguments) => diff::run(*arguments),
+        Command::Render(arguments) => render::run(*arguments),
+        Command::Check(arguments) => check::run(*arguments),
+        Command::Values(arguments) => values::run(*arguments),
+        Command::Snapshot(arguments) => snapshot::run(*arguments),
         Command::Sync(arguments) => sync::run(*arguments),
         Command::Suspend(arguments) => suspend::suspend(*arguments),
         Command::Resume(arguments) => suspend::resume(*arguments),

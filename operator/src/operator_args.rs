@@ -1,4 +1,4 @@
-//! The flags that say what becket is to do, which `run` and `diff` share.
+//! The flags that say what becket is to do, which `run` shares with the commands that foretell it.
 
 use std::path::PathBuf;
 
@@ -48,6 +48,9 @@ pub struct OperatorArgs {
     /// The release that becket runs from, which it never uninstalls
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = release_id)]
     own_release: Option<ReleaseId>,
+    /// The most work that one render may take
+    #[arg(long, value_name = "COUNT", default_value_t = becket_chart::MAX_STEPS)]
+    max_steps: u64,
 }
 
 fn release_id(text: &str) -> Result<ReleaseId, String> {
@@ -76,6 +79,7 @@ impl OperatorArgs {
                 require_service_account: self.require_service_account,
                 trusted_namespaces: self.trusted_namespace,
                 own_release: self.own_release,
+                max_steps: Some(self.max_steps),
                 ..Default::default()
             },
             ..Settings::default()

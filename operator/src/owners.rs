@@ -49,7 +49,11 @@ impl Name {
 }
 
 impl Scope {
-    fn namespace(&self) -> &str {
+    pub fn within(namespace: Option<String>) -> Self {
+        Self { namespace, all_namespaces: false, selector: String::new() }
+    }
+
+    pub fn namespace(&self) -> &str {
         self.namespace.as_deref().filter(|_| !self.all_namespaces).unwrap_or_default()
     }
 
@@ -120,6 +124,17 @@ impl Resource {
         };
         Some(format!("left to {whose}; for becket: {}", annotate(&format!("--overwrite {CONTROLLER}={BECKET}"))))
     }
+}
+
+/// A name that both a HelmChart and an Addon have means the HelmChart.
+pub fn only(mut found: Vec<Resource>) -> Result<Resource, String> {
+    if found.iter().any(|resource| resource.owner.kind == OwnerKind::HelmChart) {
+        found.retain(|resource| resource.owner.kind == OwnerKind::HelmChart);
+    }
+    <[_; 1]>::try_from(found).map(|[resource]| resource).map_err(|found| {
+        let namespaces: Vec<_> = found.iter().map(|resource| resource.owner.namespace.as_str()).collect();
+        format!("HelmCharts of that name are in {}; choose one with -n", namespaces.join(", "))
+    })
 }
 
 /// Whether the HelmChart CRD is becket's. To someone who may not read it, it seems so.

@@ -8,6 +8,7 @@ mod watch;
 use std::process::ExitCode;
 
 use becket_cluster::AdminClient;
+use becket_controller::orphaned_configs;
 use clap::Args;
 
 use self::format::{Format, pretty};
@@ -47,6 +48,9 @@ pub fn run(Arguments { name, output, watch, scope, connection }: Arguments) -> E
             }
         };
         print(&text)?;
+        // Whoever may not list the configs still gets the status.
+        let orphaned = if name.is_none() { orphaned_configs(&client, scope.namespace()).await.ok() } else { None };
+        orphaned.iter().flatten().for_each(|warning| remark(format!("warning: {warning}")));
         warn_if_not_running(&client).await;
         Ok(())
     }))

@@ -2,6 +2,7 @@
 
 mod compare;
 mod error;
+mod flags;
 mod inputs;
 mod output;
 mod source;
@@ -11,7 +12,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use becket_chart::{Capabilities, Release, Rendered};
+use becket_chart::{Capabilities, Environment, Randomness, Release, Rendered};
 use clap::{Arg, ArgAction, Args};
 use kube::config::Kubeconfig;
 
@@ -58,6 +59,9 @@ pub struct Arguments {
     /// Ignore values.schema.json
     #[arg(long)]
     skip_schema_validation: bool,
+    /// The most work that the render may take
+    #[arg(long, value_name = "COUNT", default_value_t = becket_chart::MAX_STEPS)]
+    max_steps: u64,
     /// If a template's output is not valid YAML, print it
     #[arg(long)]
     debug: bool,
@@ -68,7 +72,7 @@ pub struct Arguments {
     #[command(flatten, next_help_heading = "Remote charts")]
     source: source::Options,
     #[command(flatten)]
-    _ignored: Ignored,
+    _other_flags: flags::HelmFlags,
 }
 
 /// Helm's switches may be written `--switch=false`.
@@ -76,41 +80,6 @@ fn with_optional_value(argument: Arg) -> Arg {
     match argument.get_action() {
         ArgAction::SetTrue => argument.num_args(0..=1).require_equals(true).value_name("BOOL"),
         _ => argument,
-    }
-}
-
-/// Flags of `helm install` that `helm template` accepts, and that change nothing in its output. With
-/// `--dependency-update` a missing dependency is still an error.
-struct Ignored;
-
-impl clap::FromArgMatches for Ignored {
-    fn from_arg_matches(_: &clap::ArgMatches) -> std::result::Result<Self, clap::Error> {
-        Ok(Self)
-    }
-
-    fn update_from_arg_matches(&mut self, _: &clap::ArgMatches) -> std::result::Result<(), clap::Error> {
-        Ok(())
-    }
-}
-
-impl Args for Ignored {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        const SWITCHES: &str = "atomic create-namespace dependency-update disable-openapi-validation force \
-            force-conflicts force-replace hide-notes kube-insecure-skip-tls-verify render-subchart-notes replace \
-            rollback-on-failure server-side skip-crds take-ownership wait wait-for-jobs";
-        const OPTIONS: &str = "burst-limit color colour content-cache description keyring kube-apiserver \
-            kube-as-group kube-as-user kube-ca-file kube-tls-server-name kube-token qps repository-cache timeout";
-        let option = |name| Arg::new(name).long(name).hide(true);
-        let switch = |name| option(name).num_args(0..=1).require_equals(true);
-        command
-            .args(SWITCHES.split(' ').map(switch))
-            .args(OPTIONS.split(' ').map(option))
-            .args([switch("generate-name").short('g'), option("labels").short('l')])
-            .arg(switch("dry-run").value_parser(["client", "true"]))
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
     }
 }
 
@@ -160,7 +129,8 @@ impl Arguments {
         let values = self.values.read(files)?;
         let chart = self.source.load(self.chart.as_ref().unwrap_or(&self.name_or_chart).trim())?;
         let chart = if self.skip_schema_validation { chart.skip_schema_validation() } else { chart };
-        let rendered = chart.skip_cleanup().render(&values, &release, &capabilities, None)?;
+        let environment = Environment::new(None, Randomness::System, Some(self.max_steps));
+        let rendered = chart.skip_cleanup().render_in(&values, &release, &capabilities, &environment)?;
         Ok((release, rendered))
     }
 

@@ -15,6 +15,10 @@ pub fn print(text: &str) -> Result<bool, String> {
     }
 }
 
+pub fn print_json(value: &impl serde::Serialize) -> Result<(), String> {
+    print(&(serde_json::to_string_pretty(value).map_err(|error| error.to_string())? + "\n")).map(drop)
+}
+
 /// One line on standard error, which may be a pipe that has closed.
 pub fn remark(line: impl ToString) {
     let _ = writeln!(io::stderr(), "{}", printable(line));

@@ -30,6 +30,12 @@ impl Chart {
         files.and_then(|files| Self::new(files, allowance)).map_err(|error| error.within(path.display()))
     }
 
+    pub(crate) fn from_files(files: Vec<File>) -> Result<Self> {
+        let mut allowance = Allowance::default();
+        allowance.hold(files.iter().map(|file| file.data.len() as u64).sum())?;
+        Self::new(files, allowance)
+    }
+
     fn new(files: Vec<File>, mut allowance: Allowance) -> Result<Self> {
         let root = Package::root(files.clone(), &mut allowance)?;
         Ok(Self { root, checks_schemas: true, cleans_up: true, files, digest: OnceLock::new() })

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use becket_gotemplate::Budget;
-use becket_yaml::{FromYaml, Reader, Scalar};
+use becket_yaml::{FromYaml, Outline, Reader, Scalar};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::fields::Fields;
 use crate::footprint::Footprint;
-use crate::manifest::{Document, split_documents};
+use crate::manifest::{Document, lines_before, split_documents};
 use crate::order::install_rank;
 
 const MAX_DOCUMENTS: usize = 100_000;
@@ -65,24 +65,25 @@ impl<'a> Sorter<'a> {
         Self { budget, footprint, count: 0, path_bytes: 0, documents: Vec::new(), hooks: Vec::new() }
     }
 
+    /// The error does not name the file.
     pub fn add_file(&mut self, path: &str, content: &str, warnings: &mut Vec<String>) -> Result<()> {
         for text in split_documents(content) {
-            let lines_before = || {
-                let before = content.get(..text.as_ptr().addr() - content.as_ptr().addr());
-                before.unwrap_or_default().matches('\n').count()
-            };
+            let lines_before = || lines_before(content, text);
             let read = Reader::new(text).and_then(|mut reader| Ok((reader.next_document::<Head>()?, reader)));
             let (head, reader) = read.map_err(|error| {
-                Error::yaml(error, text, lines_before()).within(format_args!("{path}: the output is not valid YAML"))
+                let line = lines_before() + error.line;
+                Error::yaml(error, text, lines_before()).within("the output is not valid YAML").at_output_line(line)
             })?;
-            self.charge(path, reader.nodes_read()).map_err(|error| error.within(path))?;
+            self.charge(path, reader.nodes_read())?;
             self.footprint.add_text(path.len())?;
             self.footprint.add_objects(reader.bytes_read())?;
             if reader.line_of_leftovers().is_some() {
                 warnings.push(format!("{path}: text follows the end of a YAML document"));
             }
-            self.add_document(path, text, &head.map_or(Value::Null, |head| head.0), warnings)
-                .map_err(|error| error.within(format_args!("{path}: line {} of the output", lines_before() + 1)))?;
+            self.add_document(path, text, &head.map_or(Value::Null, |head| head.0), warnings).map_err(|error| {
+                let line = lines_before() + line_of_fault(text, &error);
+                error.at_output_line(line)
+            })?;
         }
         Ok(())
     }
@@ -136,6 +137,13 @@ impl<'a> Sorter<'a> {
         self.hooks.sort_by_cached_key(|hook| key(&hook.kind, &hook.path));
         (self.documents.into_iter().map(|(_, document)| document).collect(), self.hooks)
     }
+}
+
+/// The line in the document of the field that the error starts with, as in `metadata: name: expected a string`.
+fn line_of_fault(document: &str, error: &Error) -> usize {
+    let message = error.to_string();
+    let (outlines, path) = (Outline::read(document).unwrap_or_default(), message.split(": ").collect::<Vec<_>>());
+    outlines.first().map_or(1, |outline| outline.closest(&path).line)
 }
 
 fn items(annotations: &BTreeMap<String, String>, key: &str) -> Vec<String> {

@@ -14,13 +14,15 @@ pub struct Error {
     message: String,
     excerpt: Option<String>,
     output: Option<Box<Document>>,
+    /// The line of `output` that is at fault.
+    pub(crate) output_line: Option<usize>,
 }
 
 impl Error {
     pub(crate) fn new(message: impl Display) -> Self {
         // Names come from the chart, and the message goes to terminals.
         let message = message.to_string().replace(|c: char| c.is_control() && c != '\n', " ");
-        Self { message, excerpt: None, output: None }
+        Self { message, excerpt: None, output: None, output_line: None }
     }
 
     /// Names the file or field that the error is about.
@@ -30,6 +32,10 @@ impl Error {
 
     pub(crate) fn in_output(self, path: &str, text: &str) -> Self {
         Self { output: Some(Box::new(Document { path: path.into(), text: text.into() })), ..self }
+    }
+
+    pub(crate) fn at_output_line(self, line: usize) -> Self {
+        Self { output_line: Some(line), ..self }
     }
 
     /// All that a template wrote, if the fault is that this is no valid manifest. It may hold secrets.

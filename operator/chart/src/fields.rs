@@ -67,7 +67,9 @@ pub(crate) fn text(value: &Value) -> Result<String> {
         Value::Null => Ok(String::new()),
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) if number.is_f64() => {
-            Ok(number.as_f64().and_then(|number| Scalar::Float(number).into_text()).unwrap_or_default().into_owned())
+            let text = number.as_f64().and_then(|number| Scalar::Float(number).into_text()).unwrap_or_default();
+            // A short git hash such as 1234e56 is too large for 32 bits, and Go has its own word for that.
+            Ok(text.replace("-.inf", "-Inf").replace(".inf", "+Inf"))
         }
         Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
         other => Err(expected("a string", other)),

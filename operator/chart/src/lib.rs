@@ -6,6 +6,8 @@
 //! client or on async.
 
 mod chart;
+mod defaults;
+mod dependencies;
 mod documents;
 mod error;
 mod fields;
@@ -20,14 +22,22 @@ mod record;
 mod render;
 mod schema;
 mod subcharts;
+mod unused;
 mod values;
 
+pub use becket_gotemplate::SourceLine;
 pub use chart::Chart;
+pub use defaults::Defaults;
+pub use dependencies::MissingDependency;
 pub use documents::Hook;
 pub use error::Error;
 pub use file::File;
 pub use glob::Glob;
-pub use manifest::{Document, manifest, split_documents};
+pub use manifest::{Document, documents_of, manifest, split_documents};
 pub use order::{install_rank, uninstall_rank};
-pub use render::{Asked, Capabilities, Lookup, Release, Rendered};
+pub use render::{Asked, Capabilities, Environment, Lookup, Randomness, Release, Rendered, SourceMap};
+pub use unused::{UnusedValue, UnusedValues};
 pub use values::Values;
+
+/// The usual limit on the work of one render.
+pub const MAX_STEPS: u64 = becket_gotemplate::Limits::STEPS;

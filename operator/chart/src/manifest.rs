@@ -14,6 +14,21 @@ pub fn manifest(documents: &[Document]) -> String {
     parts.collect::<Vec<&str>>().concat()
 }
 
+/// The template and the text of each document of a release's `manifest`.
+pub fn documents_of(manifest: &str) -> impl Iterator<Item = (&str, &str)> {
+    let documents = manifest
+        .strip_suffix('\n')
+        .and_then(|all| all.strip_prefix("---\n# Source: "))
+        .into_iter()
+        .flat_map(|rest| rest.split("\n---\n# Source: "));
+    documents.map(|document| document.split_once('\n').unwrap_or((document, "")))
+}
+
+/// How many lines of `text` come before `document`, which `split_documents` has cut from it.
+pub(crate) fn lines_before(text: &str, document: &str) -> usize {
+    text.get(..document.as_ptr().addr() - text.as_ptr().addr()).unwrap_or_default().matches('\n').count()
+}
+
 /// Cuts a text as Helm does: at every `---` that starts a line, with the white space on both sides of it.
 pub fn split_documents(text: &str) -> impl Iterator<Item = &str> {
     let text = text.trim_start();

@@ -67,7 +67,7 @@ pub(crate) struct Import {
 pub(crate) struct Lock {
     generated: String,
     digest: String,
-    dependencies: Option<Vec<Dependency>>,
+    pub dependencies: Option<Vec<Dependency>>,
 }
 
 impl Metadata {

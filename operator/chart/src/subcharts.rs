@@ -16,7 +16,7 @@ use crate::metadata::{Dependency, Import, satisfies};
 use crate::values::{self, Values};
 
 /// Aliases multiply subcharts at each level.
-const MAX_INSTANCES: usize = 10_000;
+pub(crate) const MAX_INSTANCES: usize = 10_000;
 const BYTES_PER_MAP: usize = 1024;
 
 /// The tree of enabled charts, with what they import in their defaults.

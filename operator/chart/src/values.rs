@@ -101,6 +101,28 @@ impl Values {
         data::entries_bytes(&self.entries)
     }
 
+    /// A copy in which everything at and below the path has another value of the same type.
+    pub(crate) fn with_changed(&self, path: &[String]) -> Self {
+        let mut root = Data::Map(self.entries.clone());
+        root.find_mut(path).into_iter().for_each(Data::change);
+        self.with_root(root)
+    }
+
+    /// A copy without the key at this path. A list keeps its items.
+    pub(crate) fn without(&self, path: &[String]) -> Self {
+        let mut root = Data::Map(self.entries.clone());
+        if let Some((key, parent)) = path.split_last()
+            && let Some(Data::Map(entries)) = root.find_mut(parent)
+        {
+            entries.remove(key);
+        }
+        self.with_root(root)
+    }
+
+    fn with_root(&self, root: Data) -> Self {
+        Self { entries: if let Data::Map(entries) = root { entries } else { Entries::new() }, padding: self.padding }
+    }
+
     /// A fresh copy for templates to work on.
     pub(crate) fn to_map(&self) -> Map {
         data::entries_to_map(&self.entries)

@@ -73,6 +73,13 @@ impl Client {
         Ok(self.find::<PartialObjectMeta>(request).await?.map(|object| object.metadata))
     }
 
+    /// The OpenAPI document of one API version. `None` if the server publishes none for it.
+    pub async fn openapi(&self, api_version: &str) -> Result<Option<Value>, Error> {
+        let root = if api_version.contains('/') { "apis" } else { "api" };
+        let request = Request::get(format!("/openapi/v3/{root}/{api_version}")).body(Vec::new());
+        self.find(request.map_err(kube::core::request::Error::BuildRequest)?).await
+    }
+
     /// The whole list as one JSON document, as Helm's `lookup` returns it.
     pub async fn get_list(&self, kind: &Kind, namespace: &str) -> Result<Option<Value>, Error> {
         self.find(kind.requests(namespace)?.list(&Default::default())?).await

@@ -36,8 +36,20 @@ impl Discovery {
         Ok(discovery)
     }
 
-    /// Adds the kind of a CRD that only a dry run has created.
-    fn add_defined(&mut self, crd: &Value) {
+    /// For a cluster that is known from a snapshot. Each group's preferred version must come first.
+    pub fn new(kube_version: String, kinds: Vec<Kind>, api_versions: BTreeSet<String>) -> Self {
+        let mut discovery = Self { kube_version, api_versions, ..Self::default() };
+        kinds.into_iter().for_each(|kind| discovery.kinds.entry(kind.group().into()).or_default().push(kind));
+        discovery
+    }
+
+    /// Every kind, in each version that is served.
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.kinds.values().flatten()
+    }
+
+    /// Adds the kind of a CRD that the cluster does not have yet.
+    pub fn add_defined(&mut self, crd: &Value) {
         let [group, kind, plural, scope] =
             ["/spec/group", "/spec/names/kind", "/spec/names/plural", "/spec/scope"].map(|field| text(crd, field));
         for served in items(crd, "/spec/versions").iter().filter(|version| version["served"] == true) {
@@ -138,7 +150,7 @@ impl Discovery {
         self.unavailable.is_empty()
     }
 
-    pub(crate) fn unavailable_groups(&self) -> &BTreeSet<String> {
+    pub fn unavailable_groups(&self) -> &BTreeSet<String> {
         &self.unavailable
     }
 

@@ -6,10 +6,13 @@ use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
 use kube::Resource;
 use kube::core::{ApiResource, DynamicObject, Request};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// This is a stored format, as snapshots hold it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Kind {
     pub api_version: String,
     pub name: String,

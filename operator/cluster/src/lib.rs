@@ -28,7 +28,7 @@ pub use discovery::Discovery;
 pub use discovery_cache::DiscoveryCache;
 pub use error::Error;
 pub use kind::{Kind, TypedResource};
-pub use layers::dry_run::overlay::Effect;
+pub use layers::dry_run::overlay::{Effect, Unjudged};
 pub use layers::metrics::Traffic;
 pub use lease::Lease;
 pub use metadata::{MetadataExt, metadata_of};

@@ -1,5 +1,6 @@
 //! The two kinds of client, so that a function's signature shows with whose rights it acts.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use tokio::sync::OnceCell;
 use tower::{Layer, ServiceExt};
 
 use crate::error::Cause;
-use crate::layers::dry_run::overlay::{Effect, Overlay};
+use crate::layers::dry_run::overlay::{Effect, Overlay, Unjudged};
 use crate::layers::fence::Fence;
 use crate::layers::impersonation::Subject;
 use crate::layers::metrics::{Meter, Traffic};
@@ -109,7 +110,10 @@ impl AdminClient {
     /// outlasts its delete.
     #[must_use]
     pub fn dry_run(&self, finalizer: &'static str) -> Self {
-        let overlay = Arc::new(Overlay::new(finalizer));
+        let overlay = Arc::new(Overlay::new(
+            finalizer,
+            self.connection.endpoint.subject.as_ref().map(|subject| subject.user.clone()),
+        ));
         let service = dry_run::layer(overlay.clone()).layer(self.unimpersonated.clone());
         Self::with_layers(service, self.connection.clone(), Some(overlay))
     }
@@ -121,6 +125,11 @@ impl AdminClient {
     /// What the writes of a dry run would do, apart from those in `Mode::OWN`.
     pub fn effects(&self) -> Vec<Effect> {
         self.overlay.iter().flat_map(|overlay| overlay.effects()).collect()
+    }
+
+    /// How many objects of a dry run the server could not judge, for each cause.
+    pub fn unjudged(&self) -> BTreeMap<Unjudged, usize> {
+        self.overlay.as_ref().map(|overlay| overlay.unjudged()).unwrap_or_default()
     }
 
     pub(crate) fn dry_run_crds(&self) -> Vec<Value> {

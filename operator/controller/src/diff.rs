@@ -4,24 +4,27 @@
 //! No time has to pass: each round starts with the grace period over.
 
 mod change;
+mod remarks;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_api::names::{FINALIZER, HELM_GROUP, OWNER, SYSTEM_NAMESPACE};
+use becket_api::names::{FINALIZER, HELM_GROUP, OWNER, SUSPEND, SYSTEM_NAMESPACE};
 use becket_apply::redact::Secrets;
-use becket_apply::{Note, Unlimited};
-use becket_cluster::{AdminClient, Effect, MetadataExt, Query};
+use becket_apply::{Note, Outcome, Unlimited};
+use becket_cluster::{AdminClient, Effect, MetadataExt, Mode, Query};
 use becket_plan::json::label;
 use becket_plan::{Owner, OwnerKind, kinds};
 use futures::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde_json::json;
 use tokio::task::JoinSet;
 
-pub use self::change::Change;
 use self::change::key_of;
+pub use self::change::{Change, mask};
+pub use self::remarks::orphaned_configs;
 use crate::controller::Controller;
 use crate::error::Error;
 use crate::files;
@@ -35,6 +38,17 @@ const RECONCILES_AT_ONCE: usize = 8;
 /// A chain of dependencies can need one round for each owner. These come on top of that.
 const SPARE_ROUNDS: usize = 10;
 
+#[derive(Default)]
+pub struct Diff {
+    /// Those that would stay as they are, and be Ready, are left out.
+    pub owners: Vec<OwnerDiff>,
+    /// What would fail, and is about no one owner.
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+    /// What was left out, or could not be judged.
+    pub unknown: Vec<String>,
+}
+
 /// What would happen to one owner.
 #[derive(Default)]
 pub struct OwnerDiff {
@@ -46,29 +60,46 @@ pub struct OwnerDiff {
     pub not_ready: Option<(Reason, String)>,
 }
 
+impl OwnerDiff {
+    pub fn has_news(&self) -> bool {
+        !self.notes.is_empty() || !self.changes.is_empty() || self.not_ready.is_some()
+    }
+}
+
 /// What one owner's reconciles have shown so far.
 struct OwnerResults {
     memory: OwnerMemory,
     secrets: Secrets,
     notes: Vec<Note>,
     not_ready: Option<(Reason, String)>,
+    is_unmanaged: bool,
 }
 
 type Results = BTreeMap<Owner, OwnerResults>;
 
-/// Makes only reads and dry runs. Owners that would stay as they are, and be Ready, are left out.
-pub async fn diff(client: &AdminClient, settings: Settings) -> Result<Vec<OwnerDiff>, Error> {
+/// Makes only reads and dry runs. The owners in `resumed` are taken to have lost the annotation that suspends them.
+pub async fn diff(client: &AdminClient, settings: Settings, resumed: &[Owner]) -> Result<Diff, Error> {
     let controller = dry_run_controller(client, Settings { grace: GRACE, once: true, ..settings }).await?;
     let mut scanning = JoinSet::new();
     if !controller.files.roots().is_empty() {
-        scanning.spawn(files::keep_scanning(controller.files.clone(), files::known_addons(&controller.client).await?));
+        let known = files::known_addons(&controller.client).await?;
+        scanning.spawn(files::keep_scanning(controller.files.clone(), known.clone()));
         tokio::select! {
             () = controller.files.rescan() => {}
             _ = scanning.join_next() => return Err(Error::Internal),
         }
+        controller.files.treat_as_checkout(&known);
     }
-    let results = run_rounds(&controller).await?;
-    Ok(by_owner(results, &controller.client.effects()))
+    for owner in resumed {
+        let patch = json!({"metadata": {"annotations": {SUSPEND: null}}});
+        controller.client.merge(&owner.kind.into(), &owner.key(), &patch, Mode::OWN).await?;
+    }
+    let (results, client) = (run_rounds(&controller).await?, &controller.client);
+    let unmanaged: Vec<_> = results.iter().filter(|(_, one)| one.is_unmanaged).map(|(owner, _)| owner).collect();
+    let unknown = remarks::unmanaged(&unmanaged).into_iter().chain(remarks::unjudged(client)).collect();
+    let (effects, warnings) = (client.effects(), orphaned_configs(client, "").await?);
+    let errors = effects.iter().filter_map(remarks::faults_in_helm_resource).collect();
+    Ok(Diff { owners: by_owner(results, &effects), errors, warnings, unknown })
 }
 
 /// A controller that writes nothing, and sees the CRDs as `run` would leave them.
@@ -131,11 +162,13 @@ async fn reconcile_once(controller: &Controller, owner: Owner, earlier: Option<O
         secrets: Secrets::default(),
         notes: Vec::new(),
         not_ready: None,
+        is_unmanaged: false,
     });
     if let Some(request) = controller.index.begin(&owner) {
         let ended =
             reconcile(controller, &owner, request, &mut results.memory, &results.secrets, &Unlimited::default()).await;
         results.not_ready = ended.outcome.not_ready().map(|one| (one.reason, one.message.clone()));
+        results.is_unmanaged = matches!(ended.outcome, Outcome::Unmanaged);
         for note in ended.notes {
             // A retry makes the same notes again.
             if !results.notes.contains(&note) {
@@ -180,6 +213,5 @@ fn by_owner(results: Results, effects: &[Effect]) -> Vec<OwnerDiff> {
         let owner = Some(owner);
         OwnerDiff { changes: changes.remove(&owner).unwrap_or_default(), owner, notes, not_ready }
     });
-    let has_news = |one: &OwnerDiff| !one.notes.is_empty() || !one.changes.is_empty() || one.not_ready.is_some();
-    owned.chain([unowned]).filter(has_news).collect()
+    owned.chain([unowned]).filter(OwnerDiff::has_news).collect()
 }

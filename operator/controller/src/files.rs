@@ -1,8 +1,8 @@
 //! The manifests directories as last scanned, and the loop that scans them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use becket_api::Addon;
@@ -38,6 +38,8 @@ pub(crate) struct Files {
     node_name: String,
     resync: Duration,
     roots: Vec<PathBuf>,
+    /// For `becket diff`: each of the operator's directories, with the one in `roots` that is a checkout of it.
+    checkouts: OnceLock<BTreeMap<PathBuf, PathBuf>>,
     latest: Mutex<Latest>,
     requested: Notify,
     /// When the last file notification came.
@@ -65,6 +67,7 @@ impl Files {
             discovery,
             node_name: settings.node_name.clone(),
             resync: settings.resync,
+            checkouts: OnceLock::new(),
             latest: Mutex::default(),
             requested: Notify::new(),
             noticed: Arc::default(),
@@ -83,7 +86,26 @@ impl Files {
 
     /// Whether the path is in one of this instance's directories.
     pub fn covers(&self, path: &Path) -> bool {
-        self.roots.iter().any(|root| path.starts_with(root))
+        self.roots.iter().any(|root| self.in_checkout(path).starts_with(root))
+    }
+
+    /// Works out which of the operator's directories these stand for, from the files that both have. Otherwise a file
+    /// that a checkout has deleted would seem to be in some other directory.
+    pub fn treat_as_checkout(&self, known_addons: &[(String, PathBuf)]) {
+        let directories =
+            known_addons.iter().filter(|(_, source)| !self.covers(source)).filter_map(|(name, source)| {
+                let file = self.get(name)?;
+                let within = file.path.strip_prefix(&file.root).ok().filter(|within| source.ends_with(within))?;
+                Some((source.ancestors().nth(within.components().count())?.to_owned(), file.root.clone()))
+            });
+        let _ = self.checkouts.set(directories.collect());
+    }
+
+    fn in_checkout(&self, path: &Path) -> PathBuf {
+        let mut checkouts = self.checkouts.get().into_iter().flatten();
+        checkouts
+            .find_map(|(original, checkout)| Some(checkout.join(path.strip_prefix(original).ok()?)))
+            .unwrap_or_else(|| path.into())
     }
 
     pub fn roots(&self) -> &[PathBuf] {
@@ -92,7 +114,7 @@ impl Files {
 
     /// What it means that the last scan lacks this path. `None` if it is in none of this instance's directories.
     pub fn absence(&self, path: &Path) -> Option<Absence> {
-        self.covers(path).then(|| self.latest.lock().scan.absence(path))
+        self.covers(path).then(|| self.latest.lock().scan.absence(&self.in_checkout(path)))
     }
 
     pub fn unreadable_root(&self) -> Option<&Path> {

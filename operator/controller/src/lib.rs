@@ -39,7 +39,7 @@ mod watchers;
 mod worker;
 
 pub use crds::is_own as is_own_crd;
-pub use diff::{Change, OwnerDiff, diff};
+pub use diff::{Change, Diff, OwnerDiff, diff, mask, orphaned_configs};
 pub use error::Error;
 pub use inspect::inspect;
 pub use metrics::{Metrics, Progress};

@@ -30,6 +30,7 @@ pub use error::Error;
 pub use file::{File, State};
 pub use k3s::{applied_by_k3s, is_behind_link};
 pub use local_chart::local_chart;
+pub use locate::{field_in_complaint, follow_path};
 pub use notifier::Notifier;
 pub use reader::{Content, Reader};
 pub use scanner::{Absence, Config, Depth, Scan, Scanner};

@@ -1,19 +1,21 @@
 //! Reads one file, and fills it in if it is a template.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use becket_yaml::{Document, Duplicates, read_documents};
+use becket_yaml::{Document, Duplicates, Outline, read_documents};
 use parking_lot::RwLock;
 use serde_json::Value;
 
 use crate::bytes::{checksum, decode, is_blank, read_bytes};
 use crate::error::Error;
 use crate::file::{File, State};
-use crate::objects::{self, Objects};
+use crate::locate::field_in_complaint;
+use crate::objects::{self, Object, Objects};
+use crate::rules;
 use crate::sops::Ciphertext;
 use crate::template::{self, Values};
-use crate::{locate, rules};
 
 /// What a file holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,15 +71,29 @@ impl Reader {
     /// Puts the file and line before each of the API server's complaints about an object from `file`. The line is that
     /// of the field which the message names, or else of the object.
     pub fn explain(&self, file: &File, complaints: &[(&Value, &str)]) -> Vec<String> {
-        let lines = self.fill_or_refuse(&file.path).and_then(|filled| {
-            let numbered = parse(&file.path, &locate::number_keys(&decode(&file.path, &filled.bytes)?));
-            Ok(locate::lines(&numbered.unwrap_or_default().0, &filled.objects(&file.path)?.found, complaints))
-        });
-        let mut lines = lines.unwrap_or_default().into_iter();
-        complaints
-            .iter()
-            .map(|(_, message)| Error::at(&file.path, lines.next().flatten(), message).to_string())
-            .collect()
+        let outlines: HashMap<_, _> = self.outlines(file).into_iter().map(|one| (objects::key(&one.0), one)).collect();
+        let explain = |(subject, message): &(&Value, &str)| {
+            let found = outlines.get(&objects::key(subject));
+            let line = found.map(|(object, outline)| outline.closest(&field_in_complaint(object, message)).line);
+            Error::at(&file.path, line, message).to_string()
+        };
+        complaints.iter().map(explain).collect()
+    }
+
+    /// The objects of [`Content`], each with the lines of its fields. Empty if the file cannot be read.
+    pub fn outlines(&self, file: &File) -> Vec<(Value, Outline)> {
+        let read = || {
+            let filled = self.fill_or_refuse(&file.path).ok()?;
+            let text = decode(&file.path, &filled.bytes).ok()?;
+            let documents = Outline::read(&text).ok().or_else(|| Outline::read(&separate_json(&text)?).ok())?;
+            let by_line: HashMap<_, _> = documents.iter().map(|document| (document.line, document)).collect();
+            let with_outline = |Object { value, line, items }| {
+                let path: Vec<_> = items.iter().flat_map(|index: &usize| ["items".into(), index.to_string()]).collect();
+                (value, by_line.get(&line).map(|document| document.closest(&path).clone()).unwrap_or_default())
+            };
+            Some(filled.objects(&file.path).ok()?.found.into_iter().map(with_outline).collect())
+        };
+        read().unwrap_or_default()
     }
 
     /// Fills in a template only if `last` is not about the same text, so that a slow one does not slow every scan.

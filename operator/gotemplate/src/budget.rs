@@ -29,9 +29,14 @@ pub struct Limits {
     pub nesting: usize,
 }
 
+impl Limits {
+    /// The usual limit on work. Each kind of work is charged so that this much takes under ten seconds.
+    pub const STEPS: u64 = 160_000_000;
+}
+
 impl Default for Limits {
     fn default() -> Self {
-        Limits { steps: 50_000_000, memory: 256 * MIB, output: 64 * MIB, depth: 20_000, nesting: 2_000 }
+        Limits { steps: Self::STEPS, memory: 256 * MIB, output: 64 * MIB, depth: 20_000, nesting: 2_000 }
     }
 }
 

@@ -13,6 +13,8 @@ use crate::{Buffer, Engine, Error, Function, Limits, Result, Str, Value, format}
 
 /// Helm lets one name be included this many times within itself.
 const NESTED_INCLUDES: usize = 1001;
+/// What parsing costs even for the shortest text.
+const PARSE_STEPS: usize = 40;
 
 impl Engine {
     /// An engine with Go's functions and those of `libraries`. Of two with one name, the later wins.
@@ -86,6 +88,7 @@ impl Interpreter {
         if let Some(tree) = self.parsed.borrow().get(source) {
             return Ok(tree);
         }
+        engine.budget().step(PARSE_STEPS)?;
         let tree = Rc::new(syntax::parse(origin, source, &self.functions, engine.budget())?);
         self.parsed.borrow_mut().insert(tree.clone());
         Ok(tree)
@@ -93,7 +96,10 @@ impl Interpreter {
 
     fn run(&self, engine: &Engine, template: &Template, data: &Value) -> Result<Vec<u8>> {
         let mut out = Buffer::new(engine.budget());
-        exec::run(engine, &self.templates, template, settle(Some(data.clone())), &mut out)?;
+        engine.trace.iter().for_each(|trace| trace.borrow_mut().begin_output());
+        let ran = exec::run(engine, &self.templates, template, settle(Some(data.clone())), &mut out);
+        engine.trace.iter().for_each(|trace| trace.borrow_mut().end_output(&out));
+        ran?;
         Ok(out.into_bytes())
     }
 }

@@ -18,6 +18,7 @@ pub mod strconv;
 mod syntax;
 mod templates;
 mod text;
+mod trace;
 pub mod types;
 pub mod utf8;
 
@@ -27,3 +28,4 @@ pub use error::{Error, ErrorKind, Frame, Result};
 pub use param::Param;
 pub use runtime::{Args, Call, Element, Encoded, Engine, Function, Handle, List, Map, Object, Type, Value};
 pub use text::Str;
+pub use trace::{SourceLine, Trace};

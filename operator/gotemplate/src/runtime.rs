@@ -12,7 +12,7 @@ use std::rc::{Rc, Weak};
 
 use crate::budget::{VALUE_BYTES, live};
 use crate::level::Level;
-use crate::{Budget, Error, Limits, Param, Result, Str};
+use crate::{Budget, Error, Limits, Param, Result, Str, Trace};
 
 /// A Go value. Cloning never copies a string's, list's or map's contents.
 #[derive(Clone, Default)]
@@ -678,7 +678,8 @@ pub struct Engine {
     interpreter: Box<dyn Interpret>,
     budget: Budget,
     depth: Cell<usize>,
-    host: Option<Box<dyn Any>>,
+    hosts: Vec<Box<dyn Any>>,
+    pub(crate) trace: Option<RefCell<Trace>>,
     cycles: RefCell<CycleBreaker>,
 }
 
@@ -697,20 +698,32 @@ impl Engine {
             interpreter: Box::new(interpreter),
             budget: Budget::new(limits),
             depth: Cell::new(0),
-            host: None,
+            hosts: Vec::new(),
+            trace: None,
             cycles: RefCell::default(),
         }
     }
 
-    /// Attaches state for the host's functions.
+    /// Attaches state for the host's functions. An engine can have one of each type.
     pub fn with_host(mut self, host: impl Any) -> Self {
-        self.host = Some(Box::new(host));
+        self.hosts.push(Box::new(host));
         self
     }
 
     /// The state given to [`Engine::with_host`].
     pub fn host<T: Any>(&self) -> Option<&T> {
-        self.host.as_ref()?.downcast_ref()
+        self.hosts.iter().find_map(|host| host.downcast_ref())
+    }
+
+    /// Has the engine note where each piece of output comes from, which is slow.
+    pub fn with_trace(mut self) -> Self {
+        self.trace = Some(RefCell::default());
+        self
+    }
+
+    /// The trace of what has been rendered since the last call.
+    pub fn take_trace(&self) -> Trace {
+        self.trace.as_ref().map(RefCell::take).unwrap_or_default()
     }
 
     /// What is left of the limits.

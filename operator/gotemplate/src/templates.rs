@@ -28,6 +28,11 @@ impl Template {
         self.file.as_deref().map_or(Origin::Value, Origin::File)
     }
 
+    /// The name and the source of its file.
+    pub(crate) fn file(&self) -> Option<(Rc<str>, Str)> {
+        self.file.clone().map(|name| (name, self.tree.source.clone()))
+    }
+
     pub(crate) fn source(&self) -> &[u8] {
         &self.tree.source
     }

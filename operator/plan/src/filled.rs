@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::json::{self, text};
+use crate::json;
 use crate::{Difference, ObjectKey, differences, kinds, lists, managers};
 
 const STORAGE: &str = "/spec/resources/requests/storage";
@@ -64,7 +64,12 @@ fn is_empty(value: &Value) -> bool {
 
 /// The size that a claim asks for.
 fn bytes(claim: &Value) -> Option<f64> {
-    let size = text(claim, STORAGE);
+    quantity(claim.pointer(STORAGE)?)
+}
+
+/// The number that a quantity such as `1Gi` or `500m` stands for.
+pub(crate) fn quantity(value: &Value) -> Option<f64> {
+    let size = value.as_str().unwrap_or_default();
     let scaled = |(power, (binary, decimal)): (i32, (&str, &str))| {
         let with = |suffix, base: f64| Some(size.strip_suffix(suffix)?.parse::<f64>().ok()? * base.powi(power));
         with(binary, 1024.0).or(with(decimal, 1000.0))
@@ -72,7 +77,7 @@ fn bytes(claim: &Value) -> Option<f64> {
     let suffixes = [("Ki", "k"), ("Mi", "M"), ("Gi", "G"), ("Ti", "T"), ("Pi", "P"), ("Ei", "E")];
     // The server writes a size that is no whole number of bytes in thousandths.
     let thousandths = size.strip_suffix('m').and_then(|number| number.parse::<f64>().ok()).map(|number| number / 1e3);
-    claim.pointer(STORAGE)?.as_f64().or(size.parse().ok()).or(thousandths).or((1..).zip(suffixes).find_map(scaled))
+    value.as_f64().or(size.parse().ok()).or(thousandths).or((1..).zip(suffixes).find_map(scaled))
 }
 
 #[cfg(test)]

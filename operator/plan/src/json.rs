@@ -70,6 +70,24 @@ pub fn remove(object: &mut Value, pointer: &str) -> Option<Value> {
 }
 
 /// The names and indexes of a JSON pointer.
+pub fn at_path<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
+    path.iter().try_fold(value, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))
+}
+
+/// Everything within the value, at any depth and in its order, each with its keys and indices.
+pub fn descendants(value: &Value) -> impl Iterator<Item = (Vec<String>, &Value)> {
+    let mut unread = vec![(Vec::new(), value)];
+    let all = std::iter::from_fn(move || {
+        let (path, value) = unread.pop()?;
+        let fields = value.as_object().into_iter().flatten().map(|(key, field)| (key.clone(), field));
+        let items =
+            value.as_array().map_or(&[][..], Vec::as_slice).iter().enumerate().map(|(at, item)| (at.to_string(), item));
+        unread.extend(fields.chain(items).rev().map(|(key, inner)| ([&path[..], &[key]].concat(), inner)));
+        Some((path, value))
+    });
+    all.skip(1)
+}
+
 pub fn tokens(pointer: &str) -> Vec<String> {
     pointer.split('/').skip(1).map(unescape).collect()
 }

@@ -100,6 +100,11 @@ impl Rejection {
         self.is_untyped() && self.message.contains("duplicate entries for key")
     }
 
+    /// Whether the user lacks the right. A quota or an admission plugin also answers 403.
+    pub fn is_unauthorized(&self) -> bool {
+        self.code == 403 && self.message.contains(" is forbidden: User \"") && self.message.contains("\" cannot ")
+    }
+
     /// Whether the same request may well pass later, with no change by anyone.
     pub fn is_transient(&self) -> bool {
         matches!(self.code, 401 | 408 | 409 | 410 | 429)

@@ -30,6 +30,30 @@ pub struct Settings {
     pub require_service_account: bool,
     pub trusted_namespaces: Vec<String>,
     pub own_release: Option<ReleaseId>,
+    pub max_steps: Option<u64>,
+}
+
+impl Settings {
+    pub fn fetcher(&self) -> Fetcher {
+        Fetcher::new(self.cache_dir.clone(), CACHE_BYTES)
+    }
+
+    /// Refuses a HelmChart that must name a ServiceAccount, and does not.
+    pub(crate) fn check_account(&self, spec: &Spec) -> Result<()> {
+        let namespace = &spec.owner.namespace;
+        match spec.account().is_none() && self.require_service_account && !self.trusted_namespaces.contains(namespace) {
+            true => Err(Error::ServiceAccountRequired(namespace.clone())),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn policy(&self, spec: &Spec, release: Option<&ReleaseId>) -> Policy {
+        Policy {
+            failure_policy: spec.options.failure_policy.unwrap_or_default(),
+            must_stay_up: spec.chart.bootstrap || self.no_reinstall,
+            is_own_release: release.is_some() && self.own_release.as_ref() == release,
+        }
+    }
 }
 
 /// What the reconciles of all releases share.
@@ -45,7 +69,7 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(settings: Settings, runs_once: bool, directories: Vec<PathBuf>) -> Self {
-        let fetcher = Arc::new(Fetcher::new(settings.cache_dir.clone(), CACHE_BYTES));
+        let fetcher = Arc::new(settings.fetcher());
         Self { settings, runs_once, directories, fetcher, charts: LoadedCharts::default() }
     }
 }
@@ -85,11 +109,8 @@ impl<'a> ReleaseContext<'a> {
 
     /// Acts as the HelmChart's ServiceAccount, if it names one.
     pub async fn with_service_account(mut self) -> Result<Self> {
-        let (settings, namespace) = (&self.shared.settings, &self.owner.namespace);
+        self.shared.settings.check_account(self.spec)?;
         match self.spec.account() {
-            None if settings.require_service_account && !settings.trusted_namespaces.contains(namespace) => {
-                return Err(Error::ServiceAccountRequired(namespace.clone()));
-            }
             Some(account) if inputs::read::<ServiceAccount>(&self, &account.name).await?.is_none() => {
                 return Err(Error::InvalidSpec(format!("serviceAccountName: {account} does not exist")));
             }
@@ -107,12 +128,7 @@ impl<'a> ReleaseContext<'a> {
     }
 
     pub fn policy(&self) -> Policy {
-        let Settings { no_reinstall, own_release, .. } = &self.shared.settings;
-        Policy {
-            failure_policy: self.spec.options.failure_policy.unwrap_or_default(),
-            must_stay_up: self.spec.chart.bootstrap || *no_reinstall,
-            is_own_release: own_release.is_some() && *own_release == self.identity.release,
-        }
+        self.shared.settings.policy(self.spec, self.identity.release.as_ref())
     }
 }
 

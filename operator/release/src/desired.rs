@@ -4,8 +4,11 @@
 mod dependencies;
 mod download;
 mod floor;
+pub(crate) mod layers;
+pub(crate) mod origins;
+pub(crate) mod request;
 mod source;
-mod values;
+pub(crate) mod values;
 mod whole_input;
 
 use std::collections::HashMap;
@@ -15,7 +18,7 @@ use std::time::Duration;
 use becket_api::Reason;
 use becket_apply::{GraceTimer, NotReady, Retry, Step, Trigger, done};
 use becket_plan::json::text;
-use becket_store::{HelmRelease, InputDigests, Record, ReleaseRecord, digest};
+use becket_store::{HelmRelease, InputDigests, Record, ReleaseRecord, Revision, digest};
 use data_encoding::HEXLOWER;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -138,7 +141,7 @@ impl InputMemory {
     /// A restart asks no server, so the first period counts from the first reconcile.
     fn is_refresh_due(&mut self, cx: &ReleaseContext<'_>) -> bool {
         let Some(period) = refresh_period(cx) else { return false };
-        source::is_local(cx.spec)
+        request::is_local(cx.spec)
             || (self.refreshed_at.is_none() && cx.shared.runs_once)
             || self.refreshed_at.get_or_insert_with(Instant::now).elapsed() >= period
     }
@@ -223,7 +226,7 @@ async fn compare(
     done!(memory.timers.wait_for_config(cx, is_new_request && (had_config || may_lack_config)).await?);
     let installed = installed_version(spec, known.as_ref(), &digests, found.as_ref());
     let request = chart_request(spec, known.as_ref(), &digests, found.as_ref(), is_refresh);
-    let is_only_refresh = !is_new_request && has_same_capabilities && !source::is_local(spec);
+    let is_only_refresh = !is_new_request && has_same_capabilities && !request::is_local(spec);
     let loaded = match load_chart(cx, &mut memory.download, request).await {
         Err(error) if is_only_refresh && error.reason() == Reason::SourceUnavailable => {
             return Ok(keep_after_failed_refresh(cx, memory, &error));
@@ -257,11 +260,11 @@ async fn compare(
         }
         return Ok(keep_revision(record, memory, digests, is_sync));
     }
-    if source::is_local(spec) {
+    if request::is_local(spec) {
         done!(memory.timers.wait_for_local_chart(cx, &digests.content));
     }
     // A local chart may have changed together with its HelmChart's file, so the files are checked after it was read.
-    if !is_new_request || source::is_local(spec) {
+    if !is_new_request || request::is_local(spec) {
         done!(wait_for_files(cx, known.as_ref()).await?);
     }
     if !is_new_request {
@@ -298,7 +301,7 @@ fn keep_revision(record: &mut Record, memory: &mut InputMemory, digests: InputDi
 
 async fn read_values(cx: &ReleaseContext<'_>, release: &ReleaseRecord) -> Result<MergedValues> {
     let mut found = HashMap::new();
-    for (key, source) in values::sources(cx.spec) {
+    for (key, source) in layers::sources(cx.spec) {
         let data = read_data(cx, &key, !source.ignore_updates).await?;
         found.extend(data.map(|data| (key, data)));
     }
@@ -308,6 +311,27 @@ async fn read_values(cx: &ReleaseContext<'_>, release: &ReleaseRecord) -> Result
         values.secret.iter().for_each(|file| cx.secrets.add_counterparts(file, &deployed.rendering.config));
     }
     Ok(values)
+}
+
+/// The chart and the values of a revision, if they are still the input and no download is needed. Nothing is watched
+/// for this, or a change that it read would pass for one that has been acted on.
+pub(crate) async fn read_again(
+    cx: &ReleaseContext<'_>,
+    revision: &Revision,
+) -> Option<(Arc<LoadedChart>, MergedValues)> {
+    let mut found = HashMap::new();
+    for (key, _) in layers::sources(cx.spec) {
+        found.extend(read_data(cx, &key, false).await.ok()?.map(|data| (key, data)));
+    }
+    let values = values::merge(cx.spec, &found, cx.secrets).ok()?;
+    if request_digests(cx.spec, &values).request != revision.input.request {
+        return None;
+    }
+    let chart = match request::is_local(cx.spec) || !cx.spec.chart.chart_content.is_empty() {
+        true => load_chart(cx, &mut Download::default(), ChartRequest::default()).await,
+        false => load_cached(cx, &revision.input.archive).await,
+    };
+    Some((chart.ok()??, values))
 }
 
 /// The digests that need no chart. The chart's own digest is still to be added to `content`.

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use becket_apply::{Computation, Context};
-use becket_chart::Lookup;
+use becket_apply::Computation;
+use becket_chart::{Environment, Lookup, Randomness};
 use becket_cluster::{Client, Discovery};
 use becket_memory::Reservation;
 use becket_plan::json::{self, items};
@@ -16,6 +16,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
+use crate::context::ReleaseContext;
 use crate::error::Result;
 use crate::loaded::LoadedChart;
 use crate::render::{Output, RenderInput, render};
@@ -38,7 +39,7 @@ struct Lookups {
 
 /// The memory for storing and applying the output stays reserved until the reconcile ends.
 pub(crate) async fn render_for_cluster(
-    cx: &Context<'_>,
+    cx: &ReleaseContext<'_>,
     chart: &Arc<LoadedChart>,
     input: RenderInput,
 ) -> Result<Output> {
@@ -52,7 +53,15 @@ pub(crate) async fn render_for_cluster(
     };
     // The reconcile makes the requests, so that it can let other owners run while one is slow.
     let (sender, mut questions) = mpsc::unbounded_channel();
-    let work = move || render(&loaded.chart, &input, &discovery, Some(lookup(sender)));
+    let max_steps = cx.shared.settings.max_steps;
+    let work = move || {
+        render(
+            &loaded.chart,
+            &input,
+            &discovery,
+            &Environment::new(Some(lookup(sender)), Randomness::System, max_steps),
+        )
+    };
     let mut computation = Computation::start(cx.limits, work).await;
     let (output, memory) = loop {
         tokio::select! {

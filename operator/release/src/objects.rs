@@ -1,12 +1,11 @@
 //! The objects of the record's revisions.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use becket_api::Reason;
 use becket_api::names::OWNER;
+use becket_apply::Context;
 use becket_apply::manifest::resolve;
-use becket_apply::{Applied, Context};
 use becket_plan::{Identity, Inventory, Object, ObjectKey, json, kinds};
 use becket_store::{HelmRelease, Operation, Phase, Record, Revision, StorageLocation};
 use serde_json::Value;
@@ -38,26 +37,6 @@ pub(crate) async fn of_manifest(
 
 pub(crate) fn parse_all(texts: &[String]) -> Result<Vec<Value>> {
     Ok(texts.iter().map(|text| parse(text)).collect::<Result<Vec<_>>>()?.concat())
-}
-
-/// Adds to each refusal the template that its object came from.
-pub(crate) fn name_templates(revision: &Revision, applied: &mut Applied) {
-    let is_refusal = |(_, error): &mut (ObjectKey, becket_apply::Error)| error.reason() == Reason::ApplyFailed;
-    let refusals: Vec<_> = applied.errors.extract_if(.., is_refusal).collect();
-    let mut templates = HashMap::new();
-    for document in revision.rendering.manifest.split("---\n# Source: ").skip(1).take_while(|_| !refusals.is_empty()) {
-        let (template, text) = document.split_once('\n').unwrap_or_default();
-        let keys = parse(text).unwrap_or_default().into_iter().map(|object| ObjectKey::of(&object));
-        templates.extend(keys.map(|key| ((key.kind, key.name), template)));
-    }
-    applied.errors.extend(refusals.into_iter().map(|(key, error)| {
-        match templates.get(&(key.kind.clone(), key.name.clone())) {
-            Some(template) => {
-                (key, becket_apply::Error::InTemplate { template: (*template).into(), source: error.into() })
-            }
-            None => (key, error),
-        }
-    }));
 }
 
 /// Makes these the wanted objects. As in Helm, what came from `crds/` is never deleted.

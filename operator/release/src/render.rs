@@ -1,8 +1,10 @@
 //! From a chart, values, capabilities and patches to a manifest. This needs no client.
 
+use std::borrow::Cow;
+
 use becket_api::{CrdPolicy, Patch};
 use becket_apply::manifest::{self, defines};
-use becket_chart::{Capabilities, Chart, Lookup, Rendered, Values};
+use becket_chart::{Capabilities, Chart, Environment, File, Randomness, Rendered, SourceMap, UnusedValues, Values};
 use becket_cluster::Discovery;
 use becket_memory::Meter;
 use becket_plan::json::text;
@@ -23,11 +25,14 @@ pub(crate) struct RenderInput {
     upgrades_crds: bool,
 }
 
-pub(crate) struct Output {
+/// What a chart gave, with the patches applied.
+pub struct Output {
     /// With nothing yet of `crds/` or of the chart's metadata.
     pub rendering: Rendering,
     pub capabilities_used: CapabilitiesUsed,
     pub warnings: Vec<String>,
+    /// A template took something from `Randomness::Fixed`.
+    pub has_fixed_values: bool,
 }
 
 /// A chart's `crds/`.
@@ -54,11 +59,10 @@ pub(crate) fn render(
     chart: &Chart,
     input: &RenderInput,
     discovery: &Discovery,
-    lookup: Option<Lookup>,
+    environment: &Environment,
 ) -> Result<Output, Error> {
-    let api_versions = discovery.api_versions().iter().cloned().collect();
-    let capabilities = Capabilities { kube_version: discovery.kube_version.clone(), api_versions };
-    let mut rendered = chart.render(&input.values, &input.release, &capabilities, lookup).map_err(Error::Render)?;
+    let rendered = chart.render_in(&input.values, &input.release, &capabilities(discovery), environment);
+    let mut rendered = rendered.map_err(Error::Render)?;
     patch(&input.patches, &mut rendered).map_err(Error::Patch)?;
     // The chart's own CRDs matter only if it asked which kinds are served, so most output need not be parsed here.
     let may_define = |text: &&String| !rendered.asked.api_versions.is_empty() && text.contains(kinds::CRD);
@@ -77,17 +81,64 @@ pub(crate) fn render(
         ..Rendering::default()
     };
     let capabilities_used = CapabilitiesUsed::new(rendered.asked, discovery, &own_groups);
-    Ok(Output { rendering, capabilities_used, warnings: rendered.warnings })
+    Ok(Output {
+        rendering,
+        capabilities_used,
+        warnings: rendered.warnings,
+        has_fixed_values: rendered.has_fixed_values,
+    })
+}
+
+/// No `lookup` is answered, so the lines that depend on one may be missing.
+pub(crate) fn source_map(
+    chart: &Chart,
+    input: &RenderInput,
+    discovery: &Discovery,
+    max_steps: Option<u64>,
+    template: &str,
+) -> Option<SourceMap> {
+    let environment = Environment::new(None, Randomness::Fixed, max_steps);
+    chart.source_map(&input.values, &input.release, &capabilities(discovery), &environment, template)
+}
+
+pub(crate) fn unused_values(
+    chart: &Chart,
+    input: &RenderInput,
+    discovery: &Discovery,
+    max_steps: Option<u64>,
+    output: &str,
+) -> Result<UnusedValues, Error> {
+    chart
+        .unused_values(&input.values, &input.release, &capabilities(discovery), max_steps, output)
+        .map_err(Error::Render)
+}
+
+fn capabilities(discovery: &Discovery) -> Capabilities {
+    let api_versions = discovery.api_versions().iter().cloned().collect();
+    Capabilities { kube_version: discovery.kube_version.clone(), api_versions }
+}
+
+/// Gives the path and each object of each file under `crds/`.
+pub(crate) fn for_each_crd(chart: &Chart, values: &Values, mut each: impl FnMut(&str, Value)) -> Result<(), Error> {
+    for file in chart.crds(values).map_err(Error::Render)? {
+        read_crd_file(&file)?.1.into_iter().for_each(|object| each(&file.path, object));
+    }
+    Ok(())
+}
+
+fn read_crd_file(file: &File) -> Result<(Cow<'_, str>, Vec<Value>), Error> {
+    let in_file = |cause: &dyn std::fmt::Display| Error::InvalidOutput(format!("{}: {cause}", file.path));
+    let content = becket_yaml::decode_text(&file.data).map_err(|error| in_file(&error))?;
+    let objects = parse(&content).map_err(|error| in_file(&error))?;
+    Ok((content, objects))
 }
 
 pub(crate) fn shipped_crds(chart: &Chart, values: &Values) -> Result<ShippedCrds, Error> {
     let (mut shipped, meter, mut bytes) = (ShippedCrds::default(), Meter::default(), 0);
     for file in chart.crds(values).map_err(Error::Render)? {
-        let in_file = |cause: &dyn std::fmt::Display| Error::InvalidOutput(format!("{}: {cause}", file.path));
-        let content = becket_yaml::decode_text(&file.data).map_err(|error| in_file(&error))?;
-        let objects = parse(&content).map_err(|error| in_file(&error))?;
+        let (content, objects) = read_crd_file(&file)?;
         bytes += content.len() + objects.iter().map(parsed_bytes).sum::<usize>();
-        meter.cover(bytes).map_err(|refusal| in_file(&refusal))?;
+        meter.cover(bytes).map_err(|refusal| Error::InvalidOutput(format!("{}: {refusal}", file.path)))?;
         shipped.objects.extend(objects);
         shipped.files.push(content.into_owned());
     }

@@ -10,6 +10,7 @@ mod compile;
 mod error;
 mod formats;
 mod keywords;
+mod spelling;
 mod validate;
 
 use becket_gotemplate::{Budget, Value};
@@ -17,6 +18,7 @@ use becket_gotemplate::{Budget, Value};
 use self::compile::Schema;
 pub use self::error::Error;
 pub use self::formats::is_date_time;
+pub use self::spelling::nearest;
 use self::validate::MAX_FAULTS_SHOWN;
 
 /// Checks `values` against `schema`. A message names a value by its path: `.Values`, then `keys`, then the path within

@@ -66,6 +66,18 @@ impl Request {
         }
     }
 
+    /// Whether it names one chart, by an exact version, a digest or an archive's URL.
+    pub fn is_pinned(&self) -> bool {
+        let is_exact = versions::is_exact(self.version.trim());
+        match self.locate() {
+            Ok((Location::Repository { .. }, _)) => is_exact,
+            Ok((Location::Registry(reference), _)) => {
+                is_exact || reference.digest.is_some() || reference.tag.is_some_and(|tag| versions::is_exact(&tag))
+            }
+            Ok((Location::Archive(_), _)) | Err(_) => true,
+        }
+    }
+
     pub(crate) fn locate(&self) -> Result<(Location, Home), Error> {
         let (chart, repo) = (self.chart.trim(), self.repo.trim());
         if chart.is_empty() {

@@ -2,13 +2,14 @@
 //!
 //! Results and failures are Go's, oddities included, as charts hash their own output. Every function charges the
 //! engine's budget before it allocates or loops, and no message quotes an argument. The crate reads the clock, the
-//! local time zone and the system's randomness, and nothing else. It knows nothing of YAML, charts or Kubernetes.
+//! local time zone and the system's randomness, or else a [`Fixed`], and nothing else. It knows nothing of YAML, charts or Kubernetes.
 
 mod convert;
 mod cost;
 mod crypto;
 mod dicts;
 mod encoding;
+mod fixed;
 mod lists;
 mod logic;
 mod numbers;
@@ -24,6 +25,7 @@ mod versions;
 use becket_gotemplate::Function;
 
 pub use self::url::url_scheme;
+pub use fixed::Fixed;
 pub use regex::Regex;
 pub use time::Time;
 

@@ -1,8 +1,10 @@
-//! Random strings and numbers. Charts make passwords of them, so all come from the system's secure source.
+//! Random strings and numbers. Charts make passwords of them, so all come from the system's secure source,
+//! unless the engine has been given a `Fixed`.
 
 use becket_gotemplate::Param::{Int, Str};
 use becket_gotemplate::{Args, Engine, Error, Function, Result, Value, utf8};
 
+use crate::Fixed;
 use crate::cost::allocate;
 use crate::encoding::encode_base64;
 
@@ -22,6 +24,10 @@ const REQUEST_STEPS: usize = 16;
 
 fn fill(engine: &Engine, bytes: &mut [u8]) -> Result<()> {
     engine.budget().step(REQUEST_STEPS + bytes.len() / 8)?;
+    if let Some(fixed) = engine.host::<Fixed>() {
+        fixed.fill(bytes);
+        return Ok(());
+    }
     getrandom::fill(bytes).map_err(|error| Error::new(format!("the system gives no random bytes: {error}")))
 }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
-use becket_chart::Chart;
+use becket_chart::{Chart, MissingDependency};
+use becket_release::for_dependency;
 use becket_source::{Fetcher, Request};
 use serde::Deserialize;
 
 use super::error::{Error, Result};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(skip)]
 pub(super) struct Options {
     /// The URL of the repository that has the chart
@@ -81,19 +82,53 @@ impl Options {
     pub fn load(&self, chart: &str) -> Result<Chart> {
         let is_remote = given(&self.repo).is_some() || chart.contains("://");
         if !is_remote && (chart.starts_with(['.', '/']) || !chart.contains('/') || Path::new(chart).exists()) {
-            return Ok(Chart::from_path(Path::new(chart))?);
+            return self.load_path(Path::new(chart));
         }
         let added = if is_remote { Repository::default() } else { self.added_repository(chart)? };
         Ok(Chart::from_archive(&fetch(&self.request(chart, &added)?)?)?)
     }
 
+    /// A directory gets the dependencies that it lacks. Nothing is written to it.
+    fn load_path(&self, path: &Path) -> Result<Chart> {
+        let (chart, mut found) = (Chart::from_path(path)?, Vec::new());
+        for wanted in chart.missing_dependencies()?.into_iter().filter(|_| path.is_dir()) {
+            let subchart = match wanted.path() {
+                Some(beside) => Chart::from_path(&path.join(beside))?,
+                None => Chart::from_archive(&fetch(&self.request_for_dependency(&wanted)?)?)?,
+            };
+            found.push((wanted, subchart));
+        }
+        Ok(chart.with_dependencies(&found)?)
+    }
+
+    /// Its only password is the one that `helm repo add` has for its repository, as a chart may name any host.
+    fn request_for_dependency(&self, wanted: &MissingDependency) -> Result<Request> {
+        let alias = wanted.repository.strip_prefix('@').or(wanted.repository.strip_prefix("alias:"));
+        let has_url = |entry: &Repository| {
+            given(&entry.url).map(|url| url.trim_end_matches('/')) == Some(wanted.repository.trim_end_matches('/'))
+        };
+        let added = match alias {
+            Some(name) => self.added_repository(name)?,
+            None => self.repositories()?.into_iter().find(has_url).unwrap_or_default(),
+        };
+        let flags =
+            Self { repo: None, username: None, password: None, cert_file: None, key_file: None, ..self.clone() };
+        let own = flags.request(&wanted.repository, &added)?;
+        let repository = given(&added.url).unwrap_or(&wanted.repository).into();
+        let request = for_dependency(&own, &MissingDependency { repository, ..wanted.clone() });
+        Ok(Request { basic_auth: own.basic_auth, client_identity_pem: own.client_identity_pem, ..request })
+    }
+
+    fn repositories(&self) -> Result<Vec<Repository>> {
+        let path = self.repository_config.clone().or_else(|| helm_config("repositories.yaml")).unwrap_or_default();
+        let content = if path.exists() { read(&path)? } else { Vec::new() };
+        parse_repositories(&content).map_err(|cause| Error::at(path.display(), cause))
+    }
+
     /// The entry that `helm repo add` made for `REPOSITORY/NAME`.
     fn added_repository(&self, chart: &str) -> Result<Repository> {
         let name = chart.split('/').next().unwrap_or_default();
-        let path = self.repository_config.clone().or_else(|| helm_config("repositories.yaml")).unwrap_or_default();
-        let content = if path.exists() { read(&path)? } else { Vec::new() };
-        let repositories = parse_repositories(&content).map_err(|cause| Error::at(path.display(), cause))?;
-        repositories.into_iter().find(|entry| given(&entry.name) == Some(name)).ok_or_else(|| {
+        self.repositories()?.into_iter().find(|entry| given(&entry.name) == Some(name)).ok_or_else(|| {
             Error::at(chart, format_args!("there is no such path, and helm knows no repository called {name:?}"))
         })
     }

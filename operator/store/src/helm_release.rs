@@ -130,6 +130,14 @@ impl HelmRelease {
         Some(at(Compression::new(2))).filter(EncodedRelease::fits).unwrap_or_else(|| at(Compression::best()))
     }
 
+    /// If it would not fit, its size when encoded.
+    pub fn excess_kibibytes(&self) -> Option<usize> {
+        // gzip adds next to nothing to what it cannot compress, and base64 adds a third.
+        let plain: usize = self.0.values().map(|field| field.get().len()).sum();
+        let encoded = (plain > MOST_BYTES / 10 * 7).then(|| self.encode())?;
+        (!encoded.fits()).then(|| encoded.kibibytes())
+    }
+
     fn set_status(&mut self, status: &str, description: Option<&str>) {
         let mut info: Value = self.get("info");
         json::set(&mut info, &[], "status", status);

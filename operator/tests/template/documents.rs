@@ -50,8 +50,8 @@ fn kinds_and_hooks_are_in_helms_order() {
 #[test]
 fn what_is_not_a_manifest_is_refused() {
     for (text, cause) in [
-        ("hello", "line 1 of the output: expected a map, found a string"),
-        ("a: 1\n---\n- a", "line 3 of the output: expected a map, found a list"),
+        ("hello", "t.yaml:1: expected a map, found a string"),
+        ("a: 1\n---\n- a", "t.yaml:3: expected a map, found a list"),
         ("metadata:\n  annotations: []", "metadata: annotations: expected a map, found a list"),
         ("metadata:\n  annotations: {a: {b: c}}", "annotations: a: expected a string, found a map"),
         ("kind: [a]", "kind: expected a string"),

@@ -1,6 +1,6 @@
-use std::fmt;
-
 pub(crate) const DUPLICATE_KEY: &str = "this key is already in the map";
+pub(crate) const COLLECTION_AS_KEY: &str = "a key may not be a map or a list";
+pub(crate) const UNKNOWN_ANCHOR: &str = "unknown anchor referenced";
 
 /// Why a text is not acceptable YAML, and where. Its message never quotes the text, which may be secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -14,7 +14,8 @@ pub struct Error {
     /// The key that stands twice, as it is written, if that is the cause.
     pub duplicate_key: Option<String>,
     advice: &'static str,
-    stage: Stage,
+    pub(crate) stage: Stage,
+    pub(crate) offset: usize,
 }
 
 impl Error {
@@ -29,26 +30,13 @@ impl Error {
             cause: fault.cause,
             advice: advice(text, fault),
             stage: fault.stage,
+            offset: fault.offset,
         }
     }
 
     /// The cause, with advice if there is any.
     pub fn explanation(&self) -> String {
         [self.cause, self.advice].concat()
-    }
-
-    /// The error in go-yaml's words, which `fromYaml` hands to templates.
-    pub fn as_go_yaml(&self) -> impl fmt::Display {
-        // go-yaml counts a parser's lines from 0, and names no line for the first.
-        let line = match self.stage {
-            Stage::Scanning if self.line > 1 => self.line,
-            Stage::Parsing => self.line.saturating_sub(1),
-            _ => 0,
-        };
-        let cause = self.cause;
-        fmt::from_fn(
-            move |f| if line == 0 { write!(f, "yaml: {cause}") } else { write!(f, "yaml: line {line}: {cause}") },
-        )
     }
 
     /// Whether the text is well formed, as far as it was read, but past one of the reader's limits.

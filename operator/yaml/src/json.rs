@@ -21,7 +21,7 @@ pub struct Document {
 /// Reads every document of a YAML or JSON text, typed as kubectl and helm type manifests. Empty ones are left out.
 pub fn read_documents(text: &str, duplicates: Duplicates) -> Result<Vec<Document>, Error> {
     let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-    let mut reader = Reader::with_options(text, duplicates, text.trim_ascii_start().starts_with(['{', '[']))?;
+    let mut reader = Reader::for_manifests(text, duplicates)?;
     let mut documents = Vec::new();
     let (mut line, mut counted) = (1, 0);
     while let Some((value, offset)) = reader.next_with_offset::<Value>()? {

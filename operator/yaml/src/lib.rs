@@ -5,8 +5,10 @@
 
 mod dialect;
 mod error;
+mod go_error;
 mod json;
 mod order;
+mod outline;
 mod parser;
 mod read;
 mod scalar;
@@ -17,7 +19,9 @@ mod text;
 mod write;
 
 pub use error::Error;
+pub use go_error::in_go_words;
 pub use json::{Document, read_documents, write_json};
+pub use outline::Outline;
 pub use read::{Duplicates, FromYaml, Reader};
 pub use scalar::{Scalar, is_calendar_day};
 pub use template::{write_pretty, write_value};

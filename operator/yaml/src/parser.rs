@@ -6,7 +6,7 @@ use std::mem;
 
 use becket_memory::Meter;
 
-use crate::error::{Fault, Stage};
+use crate::error::{Fault, Stage, UNKNOWN_ANCHOR};
 use crate::scalar::Tag;
 use crate::scanner::{Kind, Scanner, Token};
 use crate::{MAX_DEPTH, MAX_NODES, NO_MEMORY, TOO_DEEP, TOO_MANY_NODES};
@@ -145,7 +145,7 @@ impl<'a> Parser<'a> {
             Kind::Text(text) => Shape::Scalar(mem::take(text), tag.unwrap_or(Tag::String)),
             Kind::Alias(name) if !has_properties => match self.anchors.get(name) {
                 Some(index) => Shape::Alias(*index),
-                None => return Stage::Typing.fail(offset, "unknown anchor referenced"),
+                None => return Stage::Typing.fail(offset, UNKNOWN_ANCHOR),
             },
             Kind::BlockList | Kind::FlowList => Shape::List(0),
             Kind::BlockMap | Kind::FlowMap => Shape::Map(0),

@@ -6,7 +6,7 @@ use std::iter;
 
 use becket_memory::Meter;
 
-use crate::error::{DUPLICATE_KEY, Error, Fault, Stage};
+use crate::error::{COLLECTION_AS_KEY, DUPLICATE_KEY, Error, Fault, Stage};
 use crate::parser::{Node, Parser, Shape};
 use crate::scalar::{Scalar, Tag};
 use crate::{MAX_ALIASED_BYTES, MAX_DEPTH, MAX_NODES, NO_MEMORY, TOO_DEEP, TOO_MANY_NODES};
@@ -31,6 +31,12 @@ pub trait FromYaml: Sized {
     /// Adds an entry, in place of any earlier one with that key.
     fn insert(map: &mut Self::Map, key: Cow<'_, str>, value: Self);
     fn map(map: Self::Map) -> Self;
+
+    /// Tells a value the offsets in the text of its key, if it has one, and of itself.
+    #[must_use]
+    fn at(self, _key: Option<usize>, _value: usize) -> Self {
+        self
+    }
 }
 
 /// Checks a value and keeps nothing.
@@ -65,7 +71,12 @@ impl<'a> Reader<'a> {
         Self::with_options(text, Duplicates::LastWins, false)
     }
 
-    pub(crate) fn with_options(text: &'a str, duplicates: Duplicates, json: bool) -> Result<Self, Error> {
+    /// As with kubectl, JSON documents may follow one another with no `---`.
+    pub(crate) fn for_manifests(text: &'a str, duplicates: Duplicates) -> Result<Self, Error> {
+        Self::with_options(text, duplicates, text.trim_ascii_start().starts_with(['{', '[']))
+    }
+
+    fn with_options(text: &'a str, duplicates: Duplicates, json: bool) -> Result<Self, Error> {
         let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
         let parser = Parser::new(text, json).map_err(|fault| Error::new(text.as_bytes(), fault))?;
         Ok(Self { text, parser, duplicates, spent: Spent::default() })
@@ -110,7 +121,7 @@ impl<'a> Reader<'a> {
                 aliased: 0,
                 open_aliases: 0,
             };
-            Ok(Some((builder.value(0, 0)?, root.offset)))
+            Ok(Some((builder.value::<T>(0, 0)?.at(None, root.offset), root.offset)))
         };
         read().map_err(|fault| Error::new(self.text.as_bytes(), fault))
     }
@@ -213,7 +224,7 @@ impl<'a> Builder<'a> {
             Shape::List(end) => {
                 let mut items = Vec::with_capacity(self.children(index, end).count());
                 for child in self.children(index, end) {
-                    items.push(self.value(child, depth + 1)?);
+                    items.push(self.value::<T>(child, depth + 1)?.at(None, self.node(child)?.offset));
                 }
                 Ok(T::list(items))
             }
@@ -253,7 +264,7 @@ impl<'a> Builder<'a> {
                 return Stage::Typing.fail(node.offset, DUPLICATE_KEY);
             }
             if T::wants(&key, level) {
-                T::insert(map, key, self.value(value, depth)?);
+                T::insert(map, key, self.value::<T>(value, depth)?.at(Some(node.offset), self.node(value)?.offset));
             } else {
                 self.value::<()>(value, depth)?;
             }
@@ -278,7 +289,7 @@ impl<'a> Builder<'a> {
                 Ok(Scalar::Uint(_)) => Err("this key is too large for a number: quote it"),
                 scalar => scalar.and_then(|scalar| scalar.into_text().ok_or("a key may not be null or empty")),
             },
-            _ => Err("a key may not be a map or a list"),
+            _ => Err(COLLECTION_AS_KEY),
         };
         key.or_else(|cause| Stage::Typing.fail(node.offset, cause))
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use becket_gotemplate::{Budget, Encoded, Error, List, Map, Object, Result, Value, utf8};
+use becket_gotemplate::{Budget, Encoded, Error, List, Map, Result, Value, utf8};
 
 use crate::MAX_DEPTH;
 use crate::dialect::Dialect;
@@ -106,12 +106,22 @@ impl Converter<'_> {
             Value::Map(map) if map.is_nil() && self.via_json => Tree::NULL,
             Value::List(list) => self.list(list.iter().cloned(), depth)?,
             Value::Map(map) => self.map(map, depth)?,
-            Value::Object(object) => match (object.type_name(), self.unwrap(&**object)) {
-                ("time.Time", Value::Str(text)) if !self.via_json => Tree::Bare(text.lossy().into_owned().into()),
+            Value::Object(object) => match (object.type_name(), object.encoded()) {
+                ("time.Time", Encoded::Value(Value::Str(text))) if !self.via_json => {
+                    Tree::Bare(text.lossy().into_owned().into())
+                }
                 ("time.Duration", _) if !self.via_json => {
                     self.tree(&object.display().unwrap_or_default().into(), depth)?
                 }
-                (_, plain) => self.tree(&plain, depth + 1)?,
+                (_, Encoded::Value(plain)) => self.tree(&plain, depth + 1)?,
+                (_, Encoded::Fields(fields)) if self.via_json => {
+                    self.tree(&Map::from_iter(fields).into(), depth + 1)?
+                }
+                (_, Encoded::Fields(fields)) => {
+                    let field =
+                        |(name, value): (&str, Value)| Ok((name.to_lowercase().into(), self.tree(&value, depth + 1)?));
+                    Tree::Struct(fields.into_iter().map(field).collect::<Result<_>>()?)
+                }
             },
         })
     }
@@ -130,16 +140,6 @@ impl Converter<'_> {
             }
             Ok(Tree::Map(entries))
         })
-    }
-
-    fn unwrap(&self, object: &dyn Object) -> Value {
-        match object.encoded() {
-            Encoded::Value(value) => value,
-            Encoded::Fields(fields) if self.via_json => Map::from_iter(fields).into(),
-            Encoded::Fields(fields) => {
-                Map::from_iter(fields.into_iter().map(|(name, value)| (name.to_lowercase(), value))).into()
-            }
-        }
     }
 }
 

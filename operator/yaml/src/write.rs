@@ -24,6 +24,8 @@ pub(crate) enum Tree<'a> {
     Binary(String),
     List(Vec<Tree<'a>>),
     Map(Vec<(Cow<'a, str>, Tree<'a>)>),
+    /// A map whose keys stay in the order that they have.
+    Struct(Vec<(Cow<'a, str>, Tree<'a>)>),
 }
 
 impl Tree<'_> {
@@ -90,7 +92,7 @@ impl Writer {
     /// `indent` is that of the value's own lines.
     fn value(&mut self, tree: Tree, place: Place, indent: usize) {
         let is_block = matches!(&tree, Tree::List(items) if !items.is_empty())
-            || matches!(&tree, Tree::Map(entries) if !entries.is_empty());
+            || matches!(&tree, Tree::Map(entries) | Tree::Struct(entries) if !entries.is_empty());
         if place == Place::Item || (place == Place::Value && !is_block) {
             self.put(" ");
         }
@@ -99,6 +101,7 @@ impl Writer {
                 writer.start_line(indent);
             }
         };
+        let is_sorted = matches!(tree, Tree::Map(_));
         match tree {
             Tree::Bare(text) => self.put(&text),
             Tree::String(text) => self.string(&text, Some(indent.max(2))),
@@ -107,7 +110,7 @@ impl Writer {
                 if text.contains('\n') { self.literal(&text, indent.max(2)) } else { self.put(&text) }
             }
             Tree::List(_) if !is_block => self.put("[]"),
-            Tree::Map(_) if !is_block => self.put("{}"),
+            Tree::Map(_) | Tree::Struct(_) if !is_block => self.put("{}"),
             Tree::List(items) => {
                 let indent = if place == Place::Value && self.dialect == Dialect::V2 { indent - 2 } else { indent };
                 for (index, item) in items.into_iter().enumerate() {
@@ -116,8 +119,9 @@ impl Writer {
                     self.value(item, Place::Item, indent + 2);
                 }
             }
-            Tree::Map(entries) => {
-                for (index, (key, value)) in order::sort(entries, self.dialect).into_iter().enumerate() {
+            Tree::Map(entries) | Tree::Struct(entries) => {
+                let entries = if is_sorted { order::sort(entries, self.dialect) } else { entries };
+                for (index, (key, value)) in entries.into_iter().enumerate() {
                     start_entry(self, index, indent);
                     let is_simple = key.len() <= MAX_SIMPLE_KEY && !key.contains(is_break);
                     if is_simple {

@@ -201,3 +201,68 @@ fn an_error_is_told_from_a_change() {
     assert_has(&output.stdout, &["+  a: one"]);
     assert!(!output.stdout.contains("paused"), "{}", output.stdout);
 }
+
+#[test]
+fn an_account_that_may_only_read_gets_the_diff_and_is_told_what_was_not_judged() {
+    let t = Test::exclusive();
+    t.write_manifest("web", helm_chart("app", &Chart::named("web"), ""));
+    run(&t, "");
+    t.apply(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS},
+          rules: [{apiGroups: ['*'], resources: ['*'], verbs: [get, list]}]}",
+    );
+    t.apply(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS},
+          roleRef: {kind: ClusterRole, name: $NS}, subjects: [{kind: User, name: $NS}]}",
+    );
+    assert_eq!(diff(&t, "--as $NS", 0).stderr, "Nothing would change.\n");
+
+    t.write_manifest(
+        "web",
+        [helm_chart("app", &Chart::named("web"), "values: {greeting: bye, storage: ''}"), t.fill(MAP).object()],
+    );
+    let output = diff(&t, "--as $NS", 1);
+    assert_has(
+        &squeezed(&output.stdout),
+        &["- value: hello\n+ value: bye", "+ a: one", "is no longer wanted, but stays"],
+    );
+    assert_has(&output.stderr, &["not known: whether the API server would accept", "needs the right to write"]);
+}
+
+#[test]
+fn a_file_that_a_checkout_has_deleted_is_pruned() {
+    let t = Test::exclusive();
+    t.write_manifest("web", helm_chart("app", &Chart::named("web"), ""));
+    t.write_manifest("map", MAP);
+    run(&t, "");
+    t.write(&t.fill("checkout/$NS-map.yaml"), t.fill(MAP));
+    let output = becket(&t, "diff --prune --manifests checkout");
+    assert_has(&output.stdout, &[&t.fill("+++ Deployment $NS/app (absent)")]);
+    assert_eq!(output.code, 1);
+}
+
+#[test]
+fn what_was_left_out_is_named_and_resume_can_be_previewed() {
+    let t = Test::exclusive();
+    t.write_manifest("map", MAP);
+    t.apply_chart("app", &Chart::named("web"), "");
+    run(&t, "");
+    becket(&t, "suspend app").ok();
+    t.delete("Service", "app");
+    t.apply("{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {name: theirs, annotations: {helmcharts.cattle.io/managed-by: other}}, spec: {}}");
+    t.apply_config("lost", "valuesContent: 'a: 1'");
+
+    let orphan = t.fill("warning: HelmChartConfig $NS/lost has no effect");
+    let expected =
+        ["Suspended", "/theirs, which another controller", &orphan, "Nothing would change in what could be compared."];
+    assert_has(&diff(&t, "", 0).stderr, &expected);
+    assert_has(&becket(&t, "status").stderr, &[&orphan]);
+    assert_has(&diff(&t, "--resume app", 1).stdout, &[&t.fill("Service $NS/app was deleted")]);
+}
+
+#[test]
+fn a_misspelt_field_of_a_helm_chart_is_found_before_its_crd_exists() {
+    let t = Test::bare();
+    t.write_manifest("web", helm_chart("app", &Chart::named("web"), "valueContent: 'a: 1'"));
+    assert_has(&diff(&t, "", 2).stderr, &["spec.valueContent: unknown field"]);
+}

@@ -5,6 +5,7 @@ mod diff;
 mod plugin;
 mod proxy;
 mod readme;
+mod review;
 mod status;
 mod steer;
 mod template;

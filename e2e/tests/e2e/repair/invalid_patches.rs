@@ -2,6 +2,7 @@
 
 use becket_e2e::*;
 
+use super::forecast::Forecast;
 use super::objects::*;
 
 /// The least that puts it right.
@@ -250,6 +251,14 @@ fn run(case: Case, source: Source, reach: Option<Reach>) {
             (is_reinstall, is_reinstall || cure == Cure::Recreation)
         }
     };
+    if matches!(source, Source::Chart("{}")) {
+        let forecast = Forecast::of(&t, source, &case.needs, &all(&case.before), &all(&case.after));
+        match case.edit {
+            Some(_) => assert!(!forecast.has_reinstall() && forecast.is_unsure_of("drift")),
+            None => assert_eq!(forecast.has_reinstall(), renews_bystander, "what `diff --base` foretold"),
+        }
+        assert!(case.cure != Cure::None || forecast.fails() || forecast.is_unsure_of("can be patched"));
+    }
     let renewed: Vec<_> = uids().iter().zip(&uids_before).map(|(now, before)| now != before).collect();
     assert_eq!(
         renewed,

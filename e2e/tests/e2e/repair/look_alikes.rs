@@ -4,6 +4,7 @@ use std::any::Any;
 
 use becket_e2e::*;
 
+use super::forecast::Forecast;
 use super::objects::*;
 
 struct Case {
@@ -147,6 +148,12 @@ fn deletes_nothing(case: Case) {
         t.wait_not_ready("app", case.complaint);
         t.wait_passes(1);
         assert_eq!(t.deleted_since(mark), NOTHING, "with the immutable value {value}");
+
+        let [before, after] =
+            [(&case.before, "a"), (&case.after, value)].map(|(own, value)| [&own[..], &bystanders(value)].concat());
+        let forecast = Forecast::of(&t, case.source, &[], &before, &after);
+        // Only the server knows of the obstacle that keeps the true invalid patch from being cured.
+        assert!(!forecast.has_reinstall() || (value == "b" && forecast.is_unsure_of("if not, nothing is deleted")));
     }
     assert_eq!(t.uids_of(&bystanders("a")), uids);
     assert!(t.resources("app").contains(&"ConfigMap/bystander".to_owned()));

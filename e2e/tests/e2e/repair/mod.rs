@@ -1,6 +1,7 @@
 //! Drift, failure policies and ownership.
 
 mod exactness;
+mod forecast;
 mod guards;
 mod hand_offs;
 mod invalid_patches;

@@ -50,7 +50,7 @@ pub fn install_any(t: &Test, helm: &Helm, baseline: &mut Baseline, chart: &str) 
 }
 
 /// The defaults, and then each of the chart's values files.
-fn inputs(chart: &str) -> Vec<Input> {
+pub fn inputs(chart: &str) -> Vec<Input> {
     let archive = read(&shared(&format!("charts/{chart}/chart.tgz")));
     let input = |label: &str, values| Input { label: label.to_owned(), archive: archive.clone(), values };
     let files = entries(&shared(&format!("charts/{chart}/values")));

@@ -1,9 +1,11 @@
 //! Install, upgrade and uninstall by becket leave the same objects as helm 4 does, and periodic passes write nothing.
+//! The install is also what `becket render` foretold.
 //!
 //! `BECKET_E2E_CHARTS` names the charts, or is `all`.
 
 mod adoption;
 mod helm;
+mod review;
 mod snapshot;
 
 use std::sync::Mutex;
@@ -13,6 +15,7 @@ use std::time::Instant;
 use becket_e2e::*;
 
 use self::helm::{Case, Input, find_case, repeat_with_helm};
+use self::review::Foretold;
 use self::snapshot::{Baseline, Snapshot, differences};
 use crate::{entries, file_name, shared};
 
@@ -44,7 +47,9 @@ fn repeat_with_becket(t: &Test, baseline: &Baseline, case: &Case) -> [Snapshot; 
         t.wait_ready("demo");
         baseline.snapshot()
     };
+    let foretold = Foretold::of(t, &case.install);
     let installed = deploy("/install.tgz", &case.install);
+    foretold.assert_applied(t);
     t.assert_quiet(3);
     let upgraded = deploy("/upgrade.tgz", &case.upgrade);
     assert_eq!(t.history("demo"), ["1 superseded", "2 deployed"]);

@@ -27,7 +27,7 @@ pub(crate) struct Allowance {
 }
 
 impl Allowance {
-    pub(super) fn hold(&mut self, bytes: u64) -> Result<()> {
+    pub(crate) fn hold(&mut self, bytes: u64) -> Result<()> {
         self.bytes += bytes;
         if self.bytes > MAX_CHART_BYTES {
             return Err(too_large());

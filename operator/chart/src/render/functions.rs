@@ -8,7 +8,7 @@ use super::host::Host;
 use super::toml;
 
 /// A request to a cluster takes far longer than a step. This allows a render about 5,000.
-const LOOKUP_STEPS: usize = 10_000;
+const LOOKUP_STEPS: usize = 32_000;
 
 /// Where Helm's `toYaml` and `toJson` give an empty string for what they cannot write, these fail.
 pub(super) static HELM: &[Function] = &[
@@ -160,7 +160,10 @@ fn read_yaml(text: &[u8], engine: &Engine) -> Result<Value> {
     engine.budget().step(nodes)?;
     read.map(Option::unwrap_or_default).map_err(|error| match error.is_limit() {
         true => Error::limit(error.to_string()),
-        false => Error::new(format!("error converting YAML to JSON: {}", error.as_go_yaml())),
+        false => Error::new(format!(
+            "error converting YAML to JSON: {}",
+            becket_yaml::in_go_words(&error, &String::from_utf8_lossy(text))
+        )),
     })
 }
 

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 /// Answers `lookup` for an API version, kind, namespace and name: the object, the list if the name is empty, and
 /// null or an empty object if there is none.
-pub type Lookup = Box<dyn Fn(&str, &str, &str, &str) -> Result<serde_json::Value, String> + Send>;
+pub type Lookup = Box<AnswerLookup>;
+pub(super) type AnswerLookup = dyn Fn(&str, &str, &str, &str) -> Result<serde_json::Value, String> + Send;
 
 /// What functions and methods reach through the engine.
 pub(super) struct Host {
-    pub lookup: Option<Lookup>,
+    pub lookup: Option<Rc<AnswerLookup>>,
     pub questions: Rc<RefCell<Questions>>,
 }
 

@@ -22,9 +22,23 @@ pub(super) fn read(text: &[u8], budget: &Budget) -> Result<Value> {
     let text = str::from_utf8(text).map_err(|_| Error::new("toml: invalid UTF-8"))?;
     let table = DeTable::parse(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        Error::new(format!("toml: line {}: {}", before.matches('\n').count() + 1, error.message()))
+        Error::new(in_go_words(error.message(), before, text.get(before.len()..).unwrap_or_default()))
     })?;
     read_table(table.get_ref(), text)
+}
+
+/// Go's parser names the line and the key. Of its causes, only a missing value has the same words here.
+fn in_go_words(cause: &str, before: &str, rest: &str) -> String {
+    let (number, line) = (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default());
+    let Some((key, value)) = line.split_once('=') else { return format!("toml: line {number}: {cause}") };
+    let table = before.lines().rev().find_map(|line| line.trim().strip_prefix('[')?.strip_suffix(']'));
+    let path: Vec<_> = table.map(|name| name.trim_matches(['[', ']'])).into_iter().chain([key.trim()]).collect();
+    let cause = match (value.trim(), rest.chars().next()) {
+        ("", None) => "unexpected EOF; expected value",
+        ("", Some('\n')) => "expected value but found '\\n' instead",
+        _ => cause,
+    };
+    format!("toml: line {number} (last key {:?}): {cause}", path.join("."))
 }
 
 fn read_table(table: &DeTable, text: &str) -> Result<Value> {

@@ -48,6 +48,30 @@ impl Data {
         }
     }
 
+    pub(super) fn find_mut(&mut self, path: &[String]) -> Option<&mut Self> {
+        path.iter().try_fold(self, |data, key| match data {
+            Self::Map(entries) => entries.get_mut(key),
+            Self::List(items) => items.get_mut(key.parse::<usize>().ok()?),
+            _ => None,
+        })
+    }
+
+    /// Gives every scalar another value, and whatever is empty some content.
+    pub(super) fn change(&mut self) {
+        let other = || Self::Text(b"x".into());
+        match self {
+            Self::Null => *self = other(),
+            Self::Bool(value) => *value = !*value,
+            Self::Int(number) => *number = number.wrapping_add(1),
+            Self::Float(number) => *number += 1.0,
+            Self::Text(text) => text.push(b'x'),
+            Self::List(items) if items.is_empty() => items.push(other()),
+            Self::List(items) => items.iter_mut().for_each(Self::change),
+            Self::Map(entries) if entries.is_empty() => drop(entries.insert("x".into(), other())),
+            Self::Map(entries) => entries.values_mut().for_each(Self::change),
+        }
+    }
+
     fn to_value(&self) -> Value {
         match self {
             Self::Null => Value::Nil,

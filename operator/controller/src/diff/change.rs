@@ -8,6 +8,8 @@ use becket_plan::{ObjectKey, kinds};
 use becket_store::digest;
 use serde_json::Value;
 
+/// It repeats the object, with a Secret's values.
+const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 const NOISE: [&str; 9] = [
     "/status",
     "/metadata/creationTimestamp",
@@ -15,8 +17,7 @@ const NOISE: [&str; 9] = [
     "/metadata/managedFields",
     "/metadata/resourceVersion",
     "/metadata/uid",
-    // It repeats the object, with a Secret's values.
-    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
+    LAST_APPLIED,
     "/metadata/annotations/deployment.kubernetes.io~1revision",
     "/metadata/annotations/deprecated.daemonset.template.generation",
 ];
@@ -39,7 +40,7 @@ pub(super) fn key_of(effect: &Effect) -> ObjectKey {
 
 impl Change {
     /// `None` for hooks, for becket's and Helm's records, and where nothing that is shown would differ.
-    pub(super) fn of(effect: &Effect, secrets: &[&Secrets]) -> Option<Self> {
+    pub fn of(effect: &Effect, secrets: &[&Secrets]) -> Option<Self> {
         let (key, object) = (key_of(effect), subject(effect));
         let is_history = label(object, "owner") == Some("helm") && key.name.starts_with("sh.helm.release.");
         let is_hook = annotation(object, "helm.sh/hook").is_some();
@@ -53,8 +54,16 @@ impl Change {
         }
         let masking = Masking { secrets, is_secret: kinds::is_secret(&key) };
         masking.mask("", before.as_mut(), after.as_mut());
+        before.iter_mut().chain(&mut after).for_each(|side| masking.mask_keys(side));
         Some(Self { key, before, after, is_recreated })
     }
+}
+
+/// Hides a Secret's data, and `secrets` in any object.
+pub fn mask(key: &ObjectKey, object: &mut Value, secrets: &[&Secrets]) {
+    let masking = Masking { secrets, is_secret: kinds::is_secret(key) };
+    masking.mask("", Some(object), None);
+    masking.mask_keys(object);
 }
 
 fn tidy(key: &ObjectKey, mut object: Value) -> Value {
@@ -103,6 +112,19 @@ impl Masking<'_> {
         }
     }
 
+    /// A chart may make a key of a secret value, as in a list of tokens under a ConfigMap's `data`.
+    fn mask_keys(&self, object: &mut Value) {
+        for section in ["/data", "/stringData", "/binaryData", "/metadata/labels", "/metadata/annotations"] {
+            let Some(fields) = object.pointer_mut(section).and_then(Value::as_object_mut) else { continue };
+            let is_secret = |name: &&String| self.secrets.iter().any(|secrets| secrets.hide(name) == MASK);
+            let names: Vec<_> = fields.keys().filter(is_secret).cloned().collect();
+            for (index, name) in names.iter().enumerate() {
+                let value = fields.remove(name).unwrap_or_default();
+                fields.insert(format!("{MASK} ({})", index + 1), value);
+            }
+        }
+    }
+
     fn mask_all(&self, pointer: &str, value: &mut Value) {
         let plain = match value {
             Value::Object(fields) => {
@@ -110,7 +132,9 @@ impl Masking<'_> {
                 return fields.iter_mut().for_each(|(name, field)| self.mask(&within(name), Some(field), None));
             }
             Value::Array(items) => return items.iter_mut().for_each(|item| self.mask_all(pointer, item)),
-            _ if self.is_secret && (pointer.starts_with("/data") || pointer.starts_with("/stringData")) => {
+            _ if self.is_secret
+                && ["/data", "/stringData", LAST_APPLIED].iter().any(|part| pointer.starts_with(part)) =>
+            {
                 return *value = MASK.into();
             }
             Value::String(address) if matches!(pointer, "/spec/repo" | "/spec/chart") => {
@@ -159,6 +183,15 @@ mod tests {
             ),
             Some([json!(["db://***@x (before)", "***"]), json!(["db://***@x (after)", {"n": "***"}])])
         );
+    }
+
+    #[test]
+    fn a_value_is_masked_as_a_key_and_in_what_kubectl_last_applied() {
+        let (secrets, name) = (Secrets::default(), "kubectl.kubernetes.io/last-applied-configuration");
+        secrets.add_values(&json!("hunter2"));
+        let mut secret = json!({"metadata": {"annotations": {name: "other"}}, "data": {"hunter2": "YQ=="}});
+        mask(&ObjectKey::new("", "Secret", "n", "a"), &mut secret, &[&secrets]);
+        assert_eq!(secret, json!({"metadata": {"annotations": {name: "***"}}, "data": {"*** (1)": "***"}}));
     }
 
     #[test]

@@ -7,6 +7,7 @@ use smallvec::smallvec;
 use super::{Activation, Slot, is_true};
 use crate::syntax::tree::{Choice, Invocation, Node, ROOT, Range};
 use crate::templates::{Template, Templates};
+use crate::trace::Piece;
 use crate::{Buffer, Engine, List, Result, Value, format};
 
 /// How a block ended.
@@ -24,8 +25,8 @@ pub(crate) fn run(
     dot: Slot,
     out: &mut Buffer<'_>,
 ) -> Result<()> {
-    let (origin, source) = (template.origin(), template.source());
-    let mut activation = Activation { engine, templates, origin, source, variables: smallvec![(ROOT, dot.clone())] };
+    let (source, variables) = (template.source(), smallvec![(ROOT, dot.clone())]);
+    let mut activation = Activation { engine, templates, template, source, variables };
     activation.nested(0, |activation| activation.block(template.body(), &dot, out)).map(drop)
 }
 
@@ -35,12 +36,15 @@ impl Activation<'_> {
             let mark = self.variables.len();
             let flow = match node {
                 Node::Text(span) => {
+                    self.trace(out, span.start, None)?;
                     out.push(span.of(self.source)).map_err(|error| self.place(error, span.start))?;
                     continue;
                 }
                 Node::Action(pipeline) => {
+                    let first_call = self.engine.trace.as_ref().map(|trace| trace.borrow().outputs());
                     let value = self.pipeline(pipeline, dot)?;
                     if pipeline.variables.is_empty() {
+                        self.trace(out, pipeline.at, first_call)?;
                         format::print_result(out, value.as_ref()).map_err(|error| self.place(error, pipeline.at))?;
                     }
                     continue;
@@ -60,6 +64,15 @@ impl Activation<'_> {
             }
         }
         Ok(Flow::Done)
+    }
+
+    /// Notes that what follows in the output comes from this place. `first_call` is set for an action.
+    #[inline]
+    fn trace(&self, out: &Buffer<'_>, at: u32, first_call: Option<usize>) -> Result<()> {
+        let Some(mut trace) = self.engine.trace.as_ref().map(RefCell::borrow_mut) else { return Ok(()) };
+        let calls = first_call.map(|first| first..trace.outputs());
+        trace.add(Piece { start: out.len(), file: self.template.file(), at: at as usize, calls });
+        self.engine.budget().reserve(trace.bytes())
     }
 
     fn invoke(&mut self, Invocation { at, name, data }: &Invocation, dot: &Slot, out: &mut Buffer<'_>) -> Result<()> {

@@ -17,9 +17,8 @@ use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
-use crate::syntax::Origin;
 use crate::syntax::tree::Variable;
-use crate::templates::Templates;
+use crate::templates::{Template, Templates};
 use crate::{Engine, Error, Result, Value};
 
 /// A value, or none at all.
@@ -29,7 +28,7 @@ pub(crate) type Slot = Option<Value>;
 struct Activation<'a> {
     engine: &'a Engine,
     templates: &'a RefCell<Templates>,
-    origin: Origin<'a>,
+    template: &'a Template,
     source: &'a [u8],
     /// Innermost last. Looked up by name, as `and` and `if` can skip a declaration that the parser saw.
     variables: SmallVec<[(Variable, Slot); 4]>,
@@ -39,7 +38,7 @@ impl Activation<'_> {
     /// Adds a place in this template to an error that does not have one yet.
     #[cold]
     fn place(&self, error: Error, at: u32) -> Error {
-        error.at_depth(self.engine.depth(), self.origin.name(), self.source, at as usize)
+        error.at_depth(self.engine.depth(), self.template.origin().name(), self.source, at as usize)
     }
 
     #[cold]

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Activation, Slot, is_true, settle, signature};
 use crate::budget::live;
 use crate::syntax::tree::{Operand, Pipeline, Term};
-use crate::{Args, Function, Param, Result, Value};
+use crate::{Args, Error, Function, Param, Result, Value};
 
 /// What a command passes to its first operand.
 #[derive(Default)]
@@ -58,10 +58,23 @@ impl Activation<'_> {
         let mut names = operand.fields.of(self.source).split(|&byte| byte == b'.').skip(1).peekable();
         let mut args = Some(args);
         while let (Some(value), Some(name)) = (&receiver, names.next()) {
+            if value.is_nil() {
+                return Err(self.missing_parent(operand, name));
+            }
             let args = args.take_if(|_| names.peek().is_none()).unwrap_or_default();
             receiver = Some(self.member(value, name, at, dot, args)?);
         }
         Ok(receiver)
+    }
+
+    /// Go's words come first, as people search for them. `name` is the part of the operand's fields that has no parent.
+    #[cold]
+    fn missing_parent(&self, operand: &Operand, name: &[u8]) -> Error {
+        let fields = operand.fields.of(self.source);
+        let parent = fields.get(..name.as_ptr().addr() - fields.as_ptr().addr() - 1).unwrap_or_default();
+        let [name, parent] = [name, parent].map(String::from_utf8_lossy);
+        let cause = if parent.is_empty() { String::new() } else { format!(": {parent} is not set") };
+        self.error(format!("nil pointer evaluating interface {{}}.{name}{cause}"), operand.at)
     }
 
     #[inline]
@@ -94,7 +107,6 @@ impl Activation<'_> {
         let field = match receiver {
             Value::Map(map) => Some(map.get(name).unwrap_or_else(|| map.ty().zero())),
             Value::Object(object) => object.field(&text()),
-            Value::Nil => return Err(self.error(format!("nil pointer evaluating interface {{}}.{}", text()), at)),
             _ => None,
         };
         match field {

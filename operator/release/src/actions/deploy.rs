@@ -72,7 +72,10 @@ pub(crate) async fn render(
     }
     let render =
         || render_for_cluster(cx, &input.chart, RenderInput::new(cx.spec, &input.values.all, number, is_upgrade));
-    let output = render().await?;
+    let output = render().await.map_err(|error| match error {
+        Error::Render(error) => Error::InvalidOutput(input.values.add_origins(&error.to_string())),
+        other => other,
+    })?;
     let chart = input.chart.stored(cx, &input.values.all).await?;
 
     let found_since = input.found.as_ref().map(|found| text(&found.get::<Value>("info"), "/first_deployed").to_owned());

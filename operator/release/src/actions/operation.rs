@@ -22,6 +22,7 @@ use super::prune::prune;
 use crate::context::ReleaseContext;
 use crate::error::{Error, Result};
 use crate::memory::ReleaseMemory;
+use crate::refusals;
 use crate::storage::HelmStorage;
 use crate::{hooks, objects};
 
@@ -135,7 +136,7 @@ async fn run_phases(
             done!(prune(cx, record, &mut memory.grace, cause, |key| blockers.contains(key)).await?);
             apply_refused(cx, record, &mut memory.backoffs, set, &mut applied).await?;
         }
-        objects::name_templates(&revision, &mut applied);
+        refusals::name_templates(cx, &revision, objects, &mut applied).await;
         if !applied.invalid_patches.is_empty() {
             return Ok(Finish::InvalidPatch(Box::new(Rejected {
                 objects: objects.to_vec(),

@@ -1,15 +1,16 @@
 //! Getting the chart that a HelmChart names.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use becket_api::HelmChart;
 use becket_api::names::OWNER;
-use becket_api::{HelmChart, LocalReference};
 use becket_apply::{Context, compute_metered, inputs};
-use becket_chart::Chart;
+use becket_chart::{Chart, MissingDependency};
 use becket_cluster::{Kind, MetadataExt, TypedResource};
 use becket_plan::{ObjectKey, kinds};
 use becket_source::{Archive, Request, Reserved, within_budget};
@@ -17,16 +18,17 @@ use becket_store::{digest, read_record};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use super::download::Download;
-use super::values::{Data, refuse_encrypted_chart};
+use super::layers::Data;
+use super::request::{self, API_MARKER, is_local};
+use super::values::refuse_encrypted_chart;
 use crate::context::ReleaseContext;
 use crate::error::{Error, Result};
 use crate::loaded::LoadedChart;
-use crate::spec::Spec;
 
-const API_MARKER: &str = "%{KUBERNETES_API}%";
 /// Releases that ask for one chart within this time share the server's answer.
 const SHARED_FOR: Duration = Duration::from_secs(10);
 
+#[derive(Default)]
 pub(super) struct ChartRequest {
     pub version: String,
     /// How old an answer that another release got may be. `None` is the usual time.
@@ -35,13 +37,9 @@ pub(super) struct ChartRequest {
     pub fallback: Option<String>,
 }
 
-pub(super) fn is_local(spec: &Spec) -> bool {
-    spec.chart.chart_content.is_empty() && ["./", "../"].iter().any(|start| spec.chart.chart.starts_with(start))
-}
-
 /// How often to look for a changed chart. `None` if the chart cannot change while the spec stays the same.
 pub(super) fn refresh_period(cx: &ReleaseContext<'_>) -> Option<Duration> {
-    let floats = || cx.spec.chart.chart_content.is_empty() && request_without_credentials(cx).floats();
+    let floats = || cx.spec.chart.chart_content.is_empty() && request::without_credentials(cx.spec).floats();
     if is_local(cx.spec) { Some(cx.rules.resync) } else { floats().then_some(cx.shared.settings.refresh) }
 }
 
@@ -52,14 +50,7 @@ pub(super) async fn load_chart(
     request: ChartRequest,
 ) -> Result<Option<Arc<LoadedChart>>> {
     if is_local(cx.spec) {
-        let path = local_path(cx).await?;
-        let (chart, memory) = compute_metered(cx.limits, move || Chart::from_path(&path).inspect(hash)).await?;
-        let chart = chart.map_err(Error::UnreadableDirectory)?;
-        refuse_encrypted_chart(&chart).map_err(|cause| Error::Values {
-            message: format!("chart {}: {cause}", cx.spec.chart.chart),
-            is_watched: false,
-        })?;
-        return Ok(Some(LoadedChart::new(chart, String::new(), memory)));
+        return load_local(cx, download).await;
     }
     let is_inline = !cx.spec.chart.chart_content.is_empty();
     let (archive, _archive_memory) = if is_inline {
@@ -70,6 +61,53 @@ pub(super) async fn load_chart(
         (archive, Some(reservation))
     };
     open(cx, archive, is_inline).await.map(Some)
+}
+
+/// `None` while one of its dependencies is being downloaded.
+async fn load_local(cx: &ReleaseContext<'_>, download: &mut Download) -> Result<Option<Arc<LoadedChart>>> {
+    let ((path, root), mut found) = (local_path(cx).await?, Vec::new());
+    let read = async |path: PathBuf| {
+        let (chart, memory) = compute_metered(cx.limits, move || Chart::from_path(&path).inspect(hash)).await?;
+        let chart = chart.map_err(Error::UnreadableDirectory)?;
+        refuse_encrypted_chart(cx.spec, &chart).map(|()| (chart, memory))
+    };
+    let (chart, memory) = read(path.clone()).await?;
+    for dependency in chart.missing_dependencies().map_err(Error::UnreadableDirectory)? {
+        let (subchart, reserved) = match dependency.path() {
+            Some(beside) => {
+                let inside = becket_directory::local_chart(&path.join("Chart.yaml"), &root, &beside.to_string_lossy());
+                read(inside.map_err(|error| Error::LocalChart(error.to_string()))?).await?
+            }
+            None => {
+                let Some(Reserved { archive, reservation: _held }) =
+                    fetch_dependency(cx, download, &dependency).await?
+                else {
+                    return Ok(None);
+                };
+                let (subchart, reserved) =
+                    compute_metered(cx.limits, move || Chart::from_archive(&archive.bytes)).await?;
+                (subchart.map_err(Error::UnreadableArchive)?, reserved)
+            }
+        };
+        memory.merge(&reserved);
+        found.push((dependency, subchart));
+    }
+    let (chart, _) = compute_metered(cx.limits, move || chart.with_dependencies(&found).inspect(hash)).await?;
+    Ok(Some(LoadedChart::new(chart.map_err(Error::UnreadableDirectory)?, String::new(), memory)))
+}
+
+/// A local chart is read again at each resync, and that must not ask a server each time.
+async fn fetch_dependency(
+    cx: &ReleaseContext<'_>,
+    download: &mut Download,
+    wanted: &MissingDependency,
+) -> Result<Option<Reserved>> {
+    let (fetcher, request) = (cx.shared.fetcher.clone(), request::for_dependency(&request(cx).await?, wanted));
+    let key = digest(&[&request.repo, &request.chart, &request.version]);
+    let max_age = if request.floats() { cx.shared.settings.refresh } else { Duration::MAX };
+    let fetch = async move { fetcher.fetch(&request, max_age).await };
+    let fetched = download.poll(cx, key, within_budget(cx.limits.memory().account().clone(), fetch)).await?;
+    Ok(fetched.transpose().map_err(|refusal| cx.limits.refused(refusal))?.transpose()?)
 }
 
 /// The chart with this archive's digest, if the cache still has it.
@@ -119,65 +157,22 @@ async fn fetch(cx: &ReleaseContext<'_>, download: &mut Download, wanted: ChartRe
     Ok(fetched.transpose().map_err(|refusal| cx.limits.refused(refusal))?.transpose()?)
 }
 
-fn request_without_credentials(cx: &ReleaseContext<'_>) -> Request {
-    let spec = &cx.spec.chart;
-    Request {
-        chart: spec.chart.replace(API_MARKER, cx.admin.authority()),
-        repo: spec.repo.clone(),
-        version: spec.version.clone(),
-        pass_credentials: spec.auth_pass_credentials,
-        insecure_skip_tls_verify: spec.insecure_skip_tls_verify,
-        plain_http: spec.plain_http,
-        ..Request::default()
-    }
-}
-
 async fn request(cx: &ReleaseContext<'_>) -> Result<Request> {
-    let (spec, mut request) = (&cx.spec.chart, request_without_credentials(cx));
-    let lacks = |message: &str| Error::Credentials(message.into());
-    if let Some(auth) = referenced::<Secret>(cx, "authSecret", &spec.auth_secret).await? {
-        let pair = |first: &str, second: &str| auth.get(first).zip(auth.get(second));
-        // As in k3s's Job. A Secret that was made with `echo` or `--from-file` ends with a line break.
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']).to_owned();
-        request.basic_auth = pair("username", "password").map(|(name, password)| (text(name), text(password)));
-        request.client_identity_pem = pair("tls.crt", "tls.key").map(|(chain, key)| [&**chain, key].join(&b'\n'));
-        if request.basic_auth.is_none() && request.client_identity_pem.is_none() {
-            return Err(lacks("authSecret has neither username and password nor tls.crt and tls.key"));
+    let mut found = HashMap::new();
+    for key in request::credentials(cx.spec).into_iter().flatten() {
+        found.extend(read_data(cx, &key, false).await?.map(|data| (key, data)));
+    }
+    let mut request = request::with_credentials(cx.spec, &found)?;
+    if request.chart.contains(API_MARKER) {
+        request.chart = request.chart.replace(API_MARKER, cx.admin.authority());
+        for der in cx.admin.certificates() {
+            let encoded = BASE64_STANDARD.encode(der);
+            request
+                .ca_pem
+                .extend(format!("\n-----BEGIN CERTIFICATE-----\n{encoded}\n-----END CERTIFICATE-----").bytes());
         }
     }
-    if let Some(mut docker) = referenced::<Secret>(cx, "dockerRegistrySecret", &spec.docker_registry_secret).await? {
-        let config = docker.remove(".dockerconfigjson");
-        request.docker_config = Some(config.ok_or_else(|| lacks("dockerRegistrySecret has no key .dockerconfigjson"))?);
-    }
-    let mut pems = vec![spec.repo_ca.clone().into_bytes()];
-    pems.extend(
-        referenced::<ConfigMap>(cx, "repoCAConfigMap", &spec.repo_ca_config_map)
-            .await?
-            .unwrap_or_default()
-            .into_values(),
-    );
-    if spec.chart.contains(API_MARKER) {
-        let pem =
-            |der| format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----", BASE64_STANDARD.encode(der));
-        pems.extend(cx.admin.certificates().iter().map(|der| pem(der).into_bytes()));
-    }
-    pems.retain(|pem| !pem.is_empty());
-    request.ca_pem = pems.join(&b'\n');
     Ok(request)
-}
-
-/// The keys of the object that a field names, or `None` if the field is not set.
-async fn referenced<K: TypedResource>(
-    cx: &Context<'_>,
-    field: &str,
-    reference: &Option<LocalReference>,
-) -> Result<Option<Data>> {
-    let Some(reference) = reference.as_ref().filter(|reference| !reference.name.is_empty()) else { return Ok(None) };
-    let key = Kind::of::<K>().key(&cx.owner.namespace, &reference.name);
-    read_data(cx, &key, false)
-        .await?
-        .ok_or_else(|| Error::Credentials(format!("{field}: {key} does not exist")))
-        .map(Some)
 }
 
 /// The keys of a Secret or a ConfigMap in the HelmChart's namespace, or `None` if it does not exist.
@@ -193,8 +188,9 @@ pub(super) async fn read_data(cx: &Context<'_>, key: &ObjectKey, is_watched: boo
     Ok(binary.map(|binary| binary.into_iter().flatten().map(|(name, bytes)| (name, bytes.0)).chain(text).collect()))
 }
 
-/// Only a file's record can show that a HelmChart comes from that file, as anyone could set the owner label.
-async fn local_path(cx: &ReleaseContext<'_>) -> Result<PathBuf> {
+/// The chart's folder, and the manifests directory that it is in. Only a file's record can show that a HelmChart comes
+/// from that file, as anyone could set the owner label.
+async fn local_path(cx: &ReleaseContext<'_>) -> Result<(PathBuf, PathBuf)> {
     let key = cx.owner.key();
     let metadata = cx.admin.get_metadata(&Kind::of::<HelmChart>(), &key).await?.unwrap_or_default();
     let addon = match metadata.label(OWNER) {
@@ -206,6 +202,6 @@ async fn local_path(cx: &ReleaseContext<'_>) -> Result<PathBuf> {
     let root = cx.shared.directories.iter().find(|root| source.starts_with(root));
     let root =
         root.ok_or_else(|| Error::LocalChart("a path works only for a HelmChart in a manifests directory".into()))?;
-    becket_directory::local_chart(&source, root, &cx.spec.chart.chart)
-        .map_err(|error| Error::LocalChart(error.to_string()))
+    let path = becket_directory::local_chart(&source, root, &cx.spec.chart.chart);
+    Ok((path.map_err(|error| Error::LocalChart(error.to_string()))?, root.clone()))
 }

@@ -1,6 +1,8 @@
 //! AES-256 in CBC mode. The key is the password itself, cut or filled with zeros, and the IV comes first.
 
-use aws_lc_rs::cipher::{AES_256, DecryptingKey, DecryptionContext, PaddedBlockEncryptingKey, UnboundCipherKey};
+use aws_lc_rs::cipher::{
+    AES_256, DecryptingKey, DecryptionContext, EncryptionContext, PaddedBlockEncryptingKey, UnboundCipherKey,
+};
 use aws_lc_rs::error::Unspecified;
 use becket_gotemplate::{Args, Engine, Error, Result, Value};
 
@@ -14,17 +16,19 @@ fn key(password: &[u8]) -> std::result::Result<UnboundCipherKey, Unspecified> {
     UnboundCipherKey::new(&AES_256, &key)
 }
 
-fn apply(engine: &Engine, args: Args<'_>, cipher: fn(&[u8], &[u8]) -> Option<Vec<u8>>) -> Result<Option<Vec<u8>>> {
+fn apply(engine: &Engine, args: Args<'_>, cipher: impl Fn(&[u8], &[u8]) -> Option<Vec<u8>>) -> Result<Option<Vec<u8>>> {
     engine.budget().step(SETUP_STEPS)?;
     charge_rewrite(engine, args.str(1))?;
     Ok(if args.str(1).is_empty() { Some(Vec::new()) } else { cipher(args.str(0), args.str(1)) })
 }
 
 pub(super) fn encrypt(engine: &Engine, args: Args<'_>) -> Result<Value> {
+    let iv = crate::random::bytes::<16>(engine)?;
     let sealed = apply(engine, args, |password, text| {
         let mut blocks = text.to_vec();
-        let context = key(password).and_then(PaddedBlockEncryptingKey::cbc_pkcs7).ok()?.encrypt(&mut blocks).ok()?;
-        Some([<&[u8]>::try_from(&context).ok()?, &blocks].concat())
+        let cipher = key(password).and_then(PaddedBlockEncryptingKey::cbc_pkcs7).ok()?;
+        cipher.less_safe_encrypt(&mut blocks, EncryptionContext::Iv128(iv.into())).ok()?;
+        Some([&iv[..], &blocks].concat())
     })?;
     encode_base64(engine, &sealed.ok_or_else(|| Error::new("the cipher failed"))?)
 }

@@ -188,7 +188,7 @@ impl Request {
         engine.budget().reserve(size * 16)?;
         engine.budget().step(size)?;
         let (issuer, signer) = by.map_or((None, key), |(issuer, signer)| (Some(issuer), signer));
-        let (now, algorithm) = (Time::now(), signer.signature_algorithm());
+        let (now, algorithm) = (Time::now_in(engine), signer.signature_algorithm());
         let content = sequence(&[
             &element(0xa0, &[&der::integer(&[2])]),
             &der::integer(&crate::random::bytes::<16>(engine)?),

@@ -1,6 +1,7 @@
 //! Private keys, in the PEM forms that Go reads and writes.
 
 use aws_lc_rs::encoding::{AsDer, EcPrivateKeyRfc5915Der};
+use aws_lc_rs::error::Unspecified;
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::rsa::KeySize;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, EcdsaSigningAlgorithm, Ed25519KeyPair, KeyPair, RsaKeyPair};
@@ -8,12 +9,13 @@ use becket_gotemplate::{Args, Engine, Error, Result, Value};
 use bigdecimal::num_bigint::BigUint;
 
 use super::der;
+use crate::Fixed;
 
-/// A render can make about 120 RSA keys of 2048 bits, or 20 of 4096.
-const RSA_2048_STEPS: usize = 400_000;
-const RSA_4096_STEPS: usize = 2_400_000;
+/// A render can make about 90 RSA keys of 2048 bits, or 10 of 4096.
+const RSA_2048_STEPS: usize = 1_750_000;
+const RSA_4096_STEPS: usize = 15_000_000;
 /// Any other work with a key: reading it, signing, or making one of another kind.
-const KEY_STEPS: usize = 20_000;
+const KEY_STEPS: usize = 64_000;
 /// The same public group for every DSA key, as finding one takes seconds. From `openssl genpkey -genparam`.
 const DSA_PARAMETERS: &str = include_str!("dsa-parameters.pem");
 
@@ -42,8 +44,8 @@ pub(super) fn generate(engine: &Engine, args: Args<'_>) -> Result<Value> {
     engine.budget().step(KEY_STEPS)?;
     let key = match &**args.str(0) {
         b"" | b"rsa" => Key::rsa(engine, KeySize::Rsa4096)?,
-        b"ecdsa" => Key::Ecdsa(EcdsaKeyPair::generate(CURVES[0].0).map_err(failed)?, CURVES[0].1),
-        b"ed25519" => Key::Ed25519(Ed25519KeyPair::generate().map_err(failed)?),
+        b"ecdsa" => Key::new(engine, || Ok(Key::Ecdsa(EcdsaKeyPair::generate(CURVES[0].0)?, CURVES[0].1)))?,
+        b"ed25519" => Key::new(engine, || Ed25519KeyPair::generate().map(Key::Ed25519))?,
         b"dsa" => return generate_dsa(engine).map(Value::from),
         other => return Ok([b"Unknown type ", other].concat().into()),
     };
@@ -74,7 +76,15 @@ pub(super) fn is_key(text: &[u8]) -> bool {
 impl Key {
     pub(super) fn rsa(engine: &Engine, size: KeySize) -> Result<Key> {
         engine.budget().step(if size == KeySize::Rsa2048 { RSA_2048_STEPS } else { RSA_4096_STEPS })?;
-        RsaKeyPair::generate(size).map(Key::Rsa).map_err(failed)
+        Self::new(engine, || RsaKeyPair::generate(size).map(Key::Rsa))
+    }
+
+    /// Under a `Fixed`, every key is Ed25519, as only that kind can be made from given bytes, and signs predictably.
+    fn new(engine: &Engine, generate: impl FnOnce() -> std::result::Result<Key, Unspecified>) -> Result<Key> {
+        if engine.host::<Fixed>().is_none() {
+            return generate().map_err(failed);
+        }
+        Ed25519KeyPair::from_seed_unchecked(&crate::random::bytes::<32>(engine)?).map(Key::Ed25519).map_err(failed)
     }
 
     pub(super) fn read(engine: &Engine, text: &[u8]) -> Result<Key> {

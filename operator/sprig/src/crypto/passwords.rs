@@ -3,10 +3,13 @@
 use aws_lc_rs::hmac;
 use becket_gotemplate::{Args, Engine, Error, Result, Value};
 
+use crate::Fixed;
+
 const BCRYPT_COST: u32 = 10;
+const LEAST_BCRYPT_COST: u32 = 4;
 const BCRYPT_LENGTH: usize = 72;
-const BCRYPT_STEPS: usize = 250_000;
-const SCRYPT_STEPS: usize = 1_000_000;
+const BCRYPT_STEPS: usize = 1_250_000;
+const SCRYPT_STEPS: usize = 4_000_000;
 const SCRYPT_MEMORY: usize = 32 << 20;
 const SCOPE: &[u8] = b"com.lyndir.masterpassword";
 
@@ -16,7 +19,8 @@ pub(super) fn bcrypt(engine: &Engine, password: &[u8]) -> Result<String> {
         return Ok("failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into());
     }
     engine.budget().step(BCRYPT_STEPS)?;
-    let hash = bcrypt::hash_with_salt(password, BCRYPT_COST, crate::random::bytes(engine)?);
+    let cost = if engine.host::<Fixed>().is_some() { LEAST_BCRYPT_COST } else { BCRYPT_COST };
+    let hash = bcrypt::hash_with_salt(password, cost, crate::random::bytes(engine)?);
     Ok(hash.map_err(|_| Error::new("bcrypt failed"))?.format_for_version(bcrypt::Version::TwoA))
 }
 

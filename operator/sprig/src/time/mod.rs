@@ -21,7 +21,7 @@ const HTML_DATE: &[u8] = b"2006-01-02";
 const MODIFY: &[Param] = &[Str, Param::Object(TIME)];
 
 pub(crate) const FUNCTIONS: &[Function] = &[
-    Function::new("now", &[], |_, _| Ok(Value::object(Time::now()))),
+    Function::new("now", &[], |e, _| Ok(Value::object(Time::now_in(e)))),
     Function::new("date", &[Str, Any], |e, a| format(e, a.str(0), a.get(1), b"Local")),
     Function::new("dateInZone", &[Str, Any, Str], |e, a| format(e, a.str(0), a.get(1), a.str(2))),
     Function::new("date_in_zone", &[Str, Any, Str], |e, a| format(e, a.str(0), a.get(1), a.str(2))),
@@ -34,25 +34,25 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     Function::new("toDate", &[Str, Str], |e, a| Ok(Value::object(read(e, a)?.unwrap_or(Time::ZERO)))),
     Function::new("mustToDate", &[Str, Str], must_read),
     Function::new("unixEpoch", &[Param::Object(TIME)], |_, a| Ok(Time::of(a.get(0))?.seconds().to_string().into())),
-    Function::new("ago", &[Any], |_, a| Ok(since(&time_or_now(a.get(0))).round(SECOND).to_string().into())),
+    Function::new("ago", &[Any], |e, a| Ok(since(e, &time_or_now(e, a.get(0))).round(SECOND).to_string().into())),
     Function::new("duration", &[Any], from_seconds),
     Function::new("durationRound", &[Any], roughly),
 ];
 
 /// Integers are Unix seconds. Anything else, even a number from a values file, stands for the present.
-fn time_or_now(value: &Value) -> Time {
+fn time_or_now(engine: &Engine, value: &Value) -> Time {
     match value {
         Value::Int(seconds) | Value::Int64(seconds) => Time::new(*seconds, 0, Zone::Local),
-        other => other.as_object().cloned().unwrap_or_else(Time::now),
+        other => other.as_object().cloned().unwrap_or_else(|| Time::now_in(engine)),
     }
 }
 
-fn since(time: &Time) -> Duration {
-    Time::now().since(time)
+fn since(engine: &Engine, time: &Time) -> Duration {
+    Time::now_in(engine).since(time)
 }
 
 fn format(engine: &Engine, layout: &[u8], time: &Value, zone: &[u8]) -> Result<Value> {
-    time_or_now(time).in_zone(Zone::named(zone, engine.budget())?).format(engine, layout)
+    time_or_now(engine, time).in_zone(Zone::named(zone, engine.budget())?).format(engine, layout)
 }
 
 fn modify(engine: &Engine, args: Args<'_>) -> Result<Option<Value>> {
@@ -95,7 +95,7 @@ fn roughly(engine: &Engine, args: Args<'_>) -> Result<Value> {
     let duration = match args.get(0) {
         Value::Int64(nanoseconds) => Some(Duration(*nanoseconds)),
         Value::Str(text) => Duration::parse(text),
-        other => other.as_object().map(since),
+        other => other.as_object().map(|time| since(engine, time)),
     };
     let size = duration.map_or(0, |duration| duration.0.unsigned_abs());
     let units = [(365 * DAY, "y"), (30 * DAY, "mo"), (DAY, "d"), (3600, "h"), (60, "m"), (1, "s")];

@@ -10,6 +10,7 @@ use super::calendar::{Civil, MONTHS, WEEKDAYS, start_of_day};
 use super::duration::{Duration, SECOND, SPAN};
 use super::zone::{LOCATION, PRINTABLE, Zone};
 use super::{layout, parse};
+use crate::Fixed;
 use crate::encoding;
 
 pub(super) const TIME: &str = "time.Time";
@@ -96,7 +97,13 @@ impl Time {
         self.write(layout.as_bytes())
     }
 
-    pub(crate) fn now() -> Time {
+    /// The present, as this engine's templates see it.
+    pub(crate) fn now_in(engine: &Engine) -> Time {
+        let fixed = engine.host::<Fixed>().inspect(|fixed| fixed.note_use());
+        fixed.map_or_else(Time::now, |_| Time::new(Fixed::UNIX_TIME, 0, Zone::Utc))
+    }
+
+    fn now() -> Time {
         let monotonic = Some(STARTED.elapsed().as_nanos() as i64);
         Time { unix: jiff::Timestamp::now().as_nanosecond(), zone: Zone::Local, monotonic }
     }

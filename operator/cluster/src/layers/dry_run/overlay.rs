@@ -15,10 +15,22 @@ pub struct Effect {
     pub after: Option<Value>,
 }
 
+/// Why the server could not say whether it would accept a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unjudged {
+    /// Even a dry run needs the right to write.
+    MayNotWrite,
+    /// The object needs a namespace, a CRD or another object that only the dry run has written.
+    BuildsOnAnother,
+}
+
 pub(crate) struct Overlay {
     /// An object that has this finalizer outlasts its delete. All other finalizers are taken to be removed in time.
     pub finalizer: &'static str,
+    /// Whom `--as` names. A request that impersonates anyone else is made for a HelmChart's ServiceAccount.
+    pub user: Option<String>,
     entries: Mutex<BTreeMap<Address, Entry>>,
+    unjudged: Mutex<BTreeMap<Address, Unjudged>>,
 }
 
 /// What a path names, whatever the API version.
@@ -95,8 +107,8 @@ impl Entry {
 }
 
 impl Overlay {
-    pub fn new(finalizer: &'static str) -> Self {
-        Self { finalizer, entries: Mutex::default() }
+    pub fn new(finalizer: &'static str, user: Option<String>) -> Self {
+        Self { finalizer, user, entries: Mutex::default(), unjudged: Mutex::default() }
     }
 
     pub fn get(&self, address: &Address) -> Option<Entry> {
@@ -105,6 +117,16 @@ impl Overlay {
 
     pub fn store(&self, address: Address, entry: Entry) {
         self.entries.lock().insert(address, entry);
+    }
+
+    pub fn note_unjudged(&self, address: &Address, cause: Unjudged) {
+        self.unjudged.lock().insert(address.clone(), cause);
+    }
+
+    pub fn unjudged(&self) -> BTreeMap<Unjudged, usize> {
+        let mut counts = BTreeMap::new();
+        self.unjudged.lock().values().for_each(|cause| *counts.entry(*cause).or_default() += 1);
+        counts
     }
 
     pub fn len(&self) -> usize {

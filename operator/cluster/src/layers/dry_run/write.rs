@@ -7,7 +7,7 @@ use http::{HeaderValue, Method, Request};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::overlay::{Address, Entry, Overlay};
+use super::overlay::{Address, Entry, Overlay, Unjudged};
 use crate::Error;
 use crate::layers::service::{Service, add_query, exchange, with_uri};
 
@@ -63,10 +63,18 @@ impl Write<'_> {
         if self.is_own || !can_judge {
             return Ok(None);
         }
-        match send_as_dry_run(self.server, self.request, &self.body).await {
-            Err(Error::Rejected(rejection)) if self.overlay.explains(self.address, &rejection) => Ok(None),
-            answer => answer.map(Some),
-        }
+        // What a HelmChart's ServiceAccount may not do, it may not do for the operator either.
+        let is_as_user = self.request.headers().get("Impersonate-User").map(HeaderValue::as_bytes)
+            == self.overlay.user.as_deref().map(str::as_bytes);
+        let cause = match send_as_dry_run(self.server, self.request, &self.body).await {
+            Err(Error::Rejected(rejection)) if is_as_user && rejection.is_unauthorized() => Unjudged::MayNotWrite,
+            Err(Error::Rejected(rejection)) if self.overlay.explains(self.address, &rejection) => {
+                Unjudged::BuildsOnAnother
+            }
+            answer => return answer.map(Some),
+        };
+        self.overlay.note_unjudged(self.address, cause);
+        Ok(None)
     }
 
     async fn create(&self) -> Result<Value, Error> {

@@ -1,0 +1,93 @@
+//! Getting a HelmChart's chart. It is kept packed, and unpacked each time that it is needed.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use becket_chart::{Chart, MissingDependency};
+use becket_directory::{File, local_chart};
+use becket_release::{ChartSource, OfflineRelease, for_dependency};
+use becket_source::Fetcher;
+
+use crate::finding::Severity;
+
+pub(crate) struct ChartFiles {
+    root: Package,
+    dependencies: Vec<(MissingDependency, Package)>,
+}
+
+enum Package {
+    Archive(Arc<[u8]>),
+    Directory(PathBuf),
+}
+
+/// Whether the HelmChart is at fault, and the cause.
+pub(crate) type Failure = (Severity, String);
+
+fn error(cause: impl ToString) -> Failure {
+    (Severity::Error, cause.to_string())
+}
+
+impl ChartFiles {
+    /// `file` is the one that holds the HelmChart, if one does.
+    pub async fn get(release: &OfflineRelease, file: Option<&File>, fetcher: &Fetcher) -> Result<Self, Failure> {
+        let fetch = async |request| match fetcher.fetch(&request, Duration::MAX).await {
+            Ok(archive) => Ok(Package::Archive(archive.bytes)),
+            Err(cause) if cause.is_permanent() => Err(error(cause)),
+            Err(cause) => {
+                let lacking = release.credentials().into_iter().find(|key| !release.has(key));
+                let advice = lacking.map(|key| format!("; {key} is not in the directory, so no login was sent"));
+                Err((Severity::Unknown, format!("{cause}{}", advice.unwrap_or_default())))
+            }
+        };
+        let inside = |from: &Path, path: &str| {
+            let root = file
+                .map(|file| &file.root)
+                .ok_or_else(|| error("chart: a path works only for a HelmChart in a file"))?;
+            local_chart(from, root, path).map_err(error)
+        };
+        let root = match release.source() {
+            ChartSource::Inline(content) => {
+                Package::Archive(becket_source::from_content(content).map_err(error)?.bytes)
+            }
+            ChartSource::Local(path) => {
+                Package::Directory(inside(file.map_or(Path::new(""), |file| &file.path), path)?)
+            }
+            ChartSource::Remote => fetch(release.request().map_err(error)?).await?,
+            ChartSource::InCluster => {
+                return Err((Severity::Unknown, "only the cluster's own API server has this chart".into()));
+            }
+        };
+        let mut dependencies = Vec::new();
+        if let Package::Directory(path) = &root {
+            for wanted in root.load().and_then(|chart| chart.missing_dependencies()).map_err(error)? {
+                let package = match wanted.path() {
+                    Some(beside) => Package::Directory(inside(&path.join("Chart.yaml"), &beside.to_string_lossy())?),
+                    None => fetch(for_dependency(&release.request().map_err(error)?, &wanted)).await?,
+                };
+                dependencies.push((wanted, package));
+            }
+        }
+        Ok(Self { root, dependencies })
+    }
+
+    pub fn load(&self) -> Result<Chart, becket_chart::Error> {
+        let found = self.dependencies.iter().map(|(wanted, package)| Ok((wanted.clone(), package.load()?)));
+        self.root.load()?.with_dependencies(&found.collect::<Result<Vec<_>, becket_chart::Error>>()?)
+    }
+
+    /// For a local chart, the file of a path such as `web/templates/service.yaml`.
+    pub fn file_of(&self, path: &str) -> Option<PathBuf> {
+        let Package::Directory(folder) = &self.root else { return None };
+        Some(folder.join(path.split_once('/')?.1)).filter(|file| file.is_file())
+    }
+}
+
+impl Package {
+    fn load(&self) -> Result<Chart, becket_chart::Error> {
+        match self {
+            Self::Archive(bytes) => Chart::from_archive(bytes),
+            Self::Directory(path) => Chart::from_path(path),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! One file of a manifests directory.
+
+use std::mem::discriminant;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use becket_directory::{Content, File, Reader, State};
+use becket_plan::Owner;
+
+use crate::finding::{Finding, Place, Severity};
+use crate::object::{Lines, Manifest, Role, Source};
+
+#[derive(Clone)]
+pub(crate) struct ManifestFile {
+    pub owner: Owner,
+    pub file: Arc<File>,
+    pub objects: Vec<Rc<Manifest>>,
+    /// All of it could be read. Otherwise `run` prunes nothing from it.
+    pub is_whole: bool,
+    pub findings: Vec<Finding>,
+}
+
+impl ManifestFile {
+    pub fn read(file: Arc<File>, reader: &Reader) -> Self {
+        let (owner, whole_file) = (Owner::addon(&file.name), Place::new(&file.path, None));
+        let mut read = Self { owner, file: file.clone(), objects: Vec::new(), is_whole: false, findings: Vec::new() };
+        let content = match &file.state {
+            State::Present { .. } => {
+                reader.read(&file).map_err(|error| Some(Finding::error_in(&file.path, &error.to_string())))
+            }
+            State::Broken(message) => Err(Some(Finding::error_in(&file.path, message))),
+            State::Empty => {
+                let message = "the file is empty, so what it held stays; to prune that, leave a comment in it";
+                Err(Some(Finding::new(Severity::Warning, whole_file, message)))
+            }
+            State::Unfinished => {
+                Err(Some(Finding::new(Severity::Unknown, whole_file, "the file is still being written")))
+            }
+            State::Skipped | State::Disabled => Err(None),
+        };
+        match content {
+            Ok(content) => read.take(content, &Lines::new(file, reader.clone())),
+            Err(finding) => read.findings.extend(finding),
+        }
+        read
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        let bytes = |one: &Self| std::fs::read(&one.file.path).ok();
+        discriminant(&self.file.state) == discriminant(&other.file.state)
+            && self.findings.len() == other.findings.len()
+            && bytes(self).is_some_and(|own| Some(own) == bytes(other))
+    }
+
+    fn take(&mut self, Content { objects, problems, duplicate_key, .. }: Content, lines: &Rc<Lines>) {
+        self.is_whole = problems.is_empty() && duplicate_key.is_none();
+        self.findings.extend(problems.iter().map(|problem| Finding::error_in(&self.file.path, problem)));
+        self.findings.extend(duplicate_key.map(|cause| Finding {
+            severity: Severity::Warning,
+            ..Finding::error_in(
+                &self.file.path,
+                &format!("{cause}; the last counts, and nothing is pruned from the file"),
+            )
+        }));
+        let manifest = |(index, body)| Manifest::new(body, "default", Role::Owned, Source::File(lines.clone(), index));
+        self.objects = objects.iter().enumerate().map(manifest).collect();
+    }
+}
