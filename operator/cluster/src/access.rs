@@ -53,6 +53,12 @@ impl Access {
         Ok(config)
     }
 
+    /// The same access with the current context named, so that a later `kubectl config use-context` changes nothing.
+    pub(crate) fn pinned(&self) -> Self {
+        let current = || kubeconfig::read(self.kubeconfig.as_deref()).ok()?.current_context;
+        Self { context: self.context.clone().or_else(current), ..self.clone() }
+    }
+
     fn find(&self) -> Result<Config, BoxError> {
         let Self { context, cluster, user, .. } = self.clone();
         // What the user named must work: falling back could reach a different cluster.

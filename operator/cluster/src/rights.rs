@@ -78,7 +78,7 @@ impl AdminClient {
         };
         let first =
             over_kube(config.clone().try_into().map_err(|error: kube::Error| Error::Config(Cause(error.into())))?);
-        let again = access.clone();
+        let again = access.pinned();
         let connect = move || Ok(over_kube(with_renewed_credentials(&again, config.clone()).try_into()?));
         Ok(Self::over(pool::service(first, connect), endpoint, access.request_timeout.unwrap_or(REQUEST_TIMEOUT)))
     }
@@ -198,7 +198,7 @@ impl ImpersonatingClient {
 }
 
 /// k3s, for one, writes its kubeconfig anew when it rotates certificates. A kubeconfig that now leads to another server
-/// is ignored, as someone may only have switched its context.
+/// is ignored.
 fn with_renewed_credentials(access: &Access, mut config: kube::Config) -> kube::Config {
     if let Ok(renewed) = access.config()
         && renewed.cluster_url == config.cluster_url
