@@ -6,7 +6,7 @@ use becket_apply::{ApplySet, NotReady, Role, observe_wanted, plan_writes};
 use becket_plan::json::{is_terminating, text};
 use becket_plan::{Action, Claim, Difference, Inventory, Observed, kinds, managers};
 use becket_store::status::DEPLOYED;
-use becket_store::{HistoryEntry, Record, Revision};
+use becket_store::{HistoryEntry, Record, ReleaseRecord, Revision};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -50,13 +50,17 @@ pub(crate) async fn read_history(
     }
     if record.release.operation.is_none() {
         facts.is_damaged = !is_intact(cx, storage, &latest).await?;
-        let has_no_witness = facts.newest.is_none() && cx.spec.reported_revision == 0;
-        facts.is_record_outdated = match has_no_witness {
-            true => has_written_since(cx, &record.inventory, &latest).await?,
-            false => facts.is_damaged && has_deployed_since(cx, storage, &latest).await?,
-        };
         facts.is_uninstalled =
             facts.newest.is_none() && !record.is_disowned && are_gone(cx, &record.inventory, &latest).await?;
+    }
+    let is_deployed = record.release.operation.is_none();
+    if facts.is_damaged || !is_deployed {
+        facts.is_record_outdated = has_deployed_since(cx, storage, &record.release, &latest).await?;
+    }
+    // k3s's CRD never has a revision in its status, so there only a damaged history is a cause for doubt.
+    let is_in_doubt = cx.spec.reported_revision == 0 && (cx.spec.has_own_crds || facts.is_damaged);
+    if is_deployed && is_in_doubt && facts.newest.as_ref().is_none_or(|newest| newest.number <= latest.number) {
+        facts.is_record_outdated |= has_newer_secret(cx, &record.inventory, &latest).await?;
     }
     Ok((facts, None))
 }
@@ -78,24 +82,33 @@ async fn is_intact(cx: &ReleaseContext<'_>, storage: &mut HelmStorage, deployed:
 
 /// Whether becket has deployed the history's newest revision after the record's. The numbers do not always show that,
 /// as they begin again once a release has lost both its history and its HelmChart.
-async fn has_deployed_since(cx: &ReleaseContext<'_>, storage: &mut HelmStorage, known: &Revision) -> Result<bool> {
-    let newest = storage.history(cx, &known.location).newest().filter(|entry| entry.is_written_by(&cx.identity.id));
+async fn has_deployed_since(
+    cx: &ReleaseContext<'_>,
+    storage: &mut HelmStorage,
+    release: &ReleaseRecord,
+    latest: &Revision,
+) -> Result<bool> {
+    let is_current = |entry: &&HistoryEntry| entry.is_written_by(&cx.identity.id) && entry.status() == DEPLOYED;
+    let newest = storage.history(cx, &latest.location).newest().filter(is_current);
     let Some(number) = newest.map(|entry| entry.number) else { return Ok(false) };
-    let info: Value = storage.read(cx, &known.location, number).await?.map(|one| one.get("info")).unwrap_or_default();
-    let [stored, known] = [text(&info, "/last_deployed"), &known.last_deployed].map(str::parse::<Timestamp>);
-    Ok(matches!((stored, known), (Ok(stored), Ok(known)) if stored > known))
+    let info: Value = storage.read(cx, &latest.location, number).await?.map(|one| one.get("info")).unwrap_or_default();
+    let Ok(stored) = text(&info, "/last_deployed").parse::<Timestamp>() else { return Ok(false) };
+    let is_earlier = |known: &Revision| known.last_deployed.parse().is_ok_and(|known: Timestamp| known < stored);
+    Ok(release.deployed.iter().chain([latest]).all(is_earlier))
 }
 
-/// Whether an object has other values than the record's, and it was becket that set them. That is all that shows a
-/// later revision once both the history and the HelmChart's status are lost.
-async fn has_written_since(cx: &ReleaseContext<'_>, inventory: &Inventory, known: &Revision) -> Result<bool> {
-    let objects = objects::of_revision(cx, inventory, known).await?;
-    let live = observe_wanted(cx, inventory, &objects.iter().collect::<Vec<_>>()).await?.complete()?.live;
-    let actions = plan_writes(cx, inventory, ApplySet { objects: &objects, ..ApplySet::default() }, &live);
+/// Whether a Secret has another value than the record's, and no one but becket has set it. Nothing else shows a later
+/// revision once the HelmChart's status is lost, and the history is lost or restored along with the record.
+async fn has_newer_secret(cx: &ReleaseContext<'_>, inventory: &Inventory, known: &Revision) -> Result<bool> {
+    let mut secrets = objects::of_revision(cx, inventory, known).await?;
+    secrets.retain(|object| kinds::is_secret(&object.key) && inventory.get(&object.key).is_some());
+    let live = observe_wanted(cx, inventory, &secrets.iter().collect::<Vec<_>>()).await?.complete()?.live;
+    let actions = plan_writes(cx, inventory, ApplySet { objects: &secrets, ..ApplySet::default() }, &live);
     Ok(live.iter().any(|(key, observed)| match (observed, actions.get(key)) {
         (Observed { object: Some(live), claim: Claim::Mine, .. }, Some(Action::Update(write))) => {
-            let is_set = |one: &&Difference| live.pointer(&one.live_pointer).is_some();
-            write.drift.iter().filter(is_set).any(|one| managers::editor(live, slice::from_ref(one)).is_none())
+            let is_value =
+                |one: &&Difference| one.live_pointer.starts_with("/data/") && live.pointer(&one.live_pointer).is_some();
+            write.drift.iter().filter(is_value).any(|one| managers::editor(live, slice::from_ref(one)).is_none())
         }
         _ => false,
     }))

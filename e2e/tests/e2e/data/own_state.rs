@@ -3,6 +3,7 @@
 use super::*;
 
 const SPEC: &str = "values: {replicas: 0}";
+const FIRST_REVISION: &str = "sh.helm.release.v1.app.v1";
 
 #[test]
 fn a_deleted_record_is_made_again_with_no_resync() {
@@ -61,18 +62,49 @@ fn a_record_of_an_earlier_install_brings_no_password_back(revisions: u16) {
 }
 
 #[test]
-fn an_old_record_brings_no_password_back_where_the_history_and_the_status_are_lost() {
+fn a_record_from_an_unfinished_upgrade_of_an_earlier_install_brings_no_password_back() {
+    let t = Test::shared();
+    t.install("app", &Chart::named("web"), SPEC);
+    let (name, system) = (record_of(&t, "Service", "app"), t.at("kube-system"));
+    t.patch("HelmChart", "app", "{spec: {failurePolicy: abort, values: {port: 70000}}}");
+    t.wait_history("app", &["1 deployed", "2 failed"]);
+    t.wait_passes(1);
+    let old = system.get("Secret", &name);
+    t.uninstall("app");
+    t.wait_gone("PersistentVolumeClaim", "app");
+    t.install("app", &Chart::named("web"), SPEC);
+    let generated = password(&t);
+
+    system.patch("Secret", &name, json!({"data": old["data"]}));
+
+    system.wait_object("Secret", &name, |record| record["data"] != old["data"]);
+    t.wait_passes(1);
+    t.wait_ready("app");
+    assert_eq!((password(&t), t.history("app")), (generated, vec!["1 deployed".into()]));
+}
+
+table! { [an_old_record_brings_no_password_back_where_the_status_is_lost]
+    with_the_history_deleted: |t, _| t.delete("Secret", FIRST_REVISION),
+    with_the_last_revision_deleted: |_, _| {},
+    with_the_history_restored: |t, first| {
+        let labels = &first["metadata"]["labels"];
+        t.patch("Secret", FIRST_REVISION, json!({"metadata": {"labels": labels}, "data": first["data"]}));
+    },
+}
+
+fn an_old_record_brings_no_password_back_where_the_status_is_lost(treat_first_revision: fn(&Test, &Value)) {
     let t = Test::exclusive();
     let mut becket = t.start(&[]);
     t.install("app", &Chart::named("web"), SPEC);
     let (name, system) = (record_of(&t, "Service", "app"), t.at("kube-system"));
-    let old = system.get("Secret", &name);
+    let (old, first) = (system.get("Secret", &name), t.get("Secret", FIRST_REVISION));
     let spec = "values: {replicas: 0, port: 81}";
     t.install("app", &Chart::named("web"), spec);
     let generated = password(&t);
     becket.kill();
     system.patch("Secret", &name, json!({"data": old["data"]}));
-    (1..=2).for_each(|number| t.delete("Secret", &format!("sh.helm.release.v1.app.v{number}")));
+    t.delete("Secret", "sh.helm.release.v1.app.v2");
+    treat_first_revision(&t, &first);
     t.patch("HelmChart", "app", "{metadata: {finalizers: null}}");
     t.delete("HelmChart", "app");
     t.apply_chart("app", &Chart::named("web"), spec);
