@@ -105,9 +105,13 @@ pub fn kubectl_additions(key: &ObjectKey, manifest: &Value, live: &Value) -> Vec
 /// again by themselves.
 pub fn additions_by_others(key: &ObjectKey, manifest: &Value, live: &Value) -> Vec<Difference> {
     let is_own = |manager: &str| matches!(manager, "helm" | BECKET | "becket-controller");
-    let is_clusters =
-        |manager: &str| matches!(manager, "kube-controller-manager" | "k3s") || manager.starts_with("deploy@");
+    let is_clusters = |manager: &str| manager == "kube-controller-manager" || is_k3s(manager);
     additions(key, manifest, live, |manager| !is_own(manager) && !is_clusters(manager))
+}
+
+/// Whether this is the manager under which a k3s or RKE2 server applies its manifests.
+pub fn is_k3s(manager: &str) -> bool {
+    matches!(manager, "k3s" | "rke2") || manager.starts_with("deploy@")
 }
 
 fn additions(key: &ObjectKey, manifest: &Value, live: &Value, counts: impl Fn(&str) -> bool) -> Vec<Difference> {

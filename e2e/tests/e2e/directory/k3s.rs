@@ -158,6 +158,9 @@ fn an_upgrade_that_another_server_has_not_finished_is_not_undone() {
     save(&t, k3s.path("dns"), config_map("dns", "new"));
     k3s.apply("dns");
     t.wait_ready("addon/dns");
+    // As `kubectl rollout undo` does.
+    t.patch("ConfigMap", "dns", json!({"metadata": {"annotations": {APPLIED: "older"}}, "data": {"key": "old"}}));
+    wait_value(&t, "dns", "new");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use becket_api::names::OWNER;
 use becket_apply::redact::some_of;
 use becket_apply::{ApplySet, NotReady, Result, Retry, Role, observe_wanted, plan_writes};
 use becket_cluster::{Mode, metadata_of};
-use becket_plan::{Action, ObjectKey, differences, json};
+use becket_plan::{Action, ObjectKey, differences, json, managers};
 use becket_store::Record;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
@@ -71,7 +71,14 @@ pub(super) async fn due_repairs(
         };
         let known = marks.remove(key);
         let applied = [&known, &own_marks].map(|marks| marks.as_ref().and_then(|marks| marks.pointer(APPLIED)));
-        let is_reapplied = differs && matches!(applied, [Some(known), Some(live)] if known != live);
+        // `kubectl rollout undo` brings an older annotation back too.
+        let is_by_hand = match (actions.get(key), live) {
+            (Some(Action::Update(write)), Some(live)) => {
+                managers::editor(live, &write.drift).is_some_and(|manager| !managers::is_k3s(manager))
+            }
+            _ => false,
+        };
+        let is_reapplied = differs && !is_by_hand && matches!(applied, [Some(known), Some(live)] if known != live);
         if is_reapplied {
             reapplied.get_or_insert(key);
         }
