@@ -95,7 +95,7 @@ fn ciphertext_in_any_of_a_helm_charts_values_is_refused() {
         ("content", json!({"valuesContent": file, "values": {"message": "plain"}}), "valuesContent: message"),
         ("whole", json!({"valuesContent": ENC}), "valuesContent: it"),
         ("values", json!({"values": {"a": [ENC]}}), "values: a[0]"),
-        ("set", json!({"set": {"message": ENC}}), "set: message"),
+        ("set", json!({"set": {"message": ENC}}), r#"set["message"]: message"#),
         ("secret", json!({"valuesSecrets": [{"name": "secret", "keys": ["v"]}]}), "secret, key v: message"),
         ("map", json!({"valuesConfigMaps": [{"name": "map", "keys": ["v"]}]}), "map, key v: message"),
         ("config", json!({}), "HelmChartConfig's valuesContent: message"),

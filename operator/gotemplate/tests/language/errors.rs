@@ -22,8 +22,7 @@ fn bad_syntax_fails_even_where_it_would_not_run() {
 #[test]
 fn an_error_names_the_include_chain_and_can_show_the_line() {
     let error = render("{{define \"a\"}}\né: {{ .x.y }}\n{{end}}\n{{ tpl `{{ include \"a\" . }}` . }}").unwrap_err();
-    let chain =
-        "t.yaml:2:8: nil pointer evaluating interface {}.y\n  included from <tpl>:1:4\n  included from t.yaml:4:4";
+    let chain = "t.yaml:2:8: nil pointer evaluating interface {}.y: .x is not set\n  included from <tpl>:1:4\n  included from t.yaml:4:4";
     assert_eq!(error.to_string(), chain);
     assert_eq!(error.excerpt().unwrap(), "2 | é: {{ .x.y }}\n  |       ^");
 }
