@@ -90,6 +90,11 @@ pub fn chart(parts: &[Part], version: &str, things: &str, namespace: &str) -> Ch
 }
 
 impl Part {
+    /// The one key of a Secret.
+    pub fn data_key(&self) -> &'static str {
+        if self.merge_key { "one" } else { "two" }
+    }
+
     fn new(random: &mut Rng, name: String) -> Self {
         let (kind, role) = (random.choice(KINDS).unwrap(), random.choice(ROLES).unwrap());
         let role = if random.u8(..3) == 0 { role } else { Role::Template };
@@ -108,7 +113,7 @@ impl Part {
             }
             "Secret" => {
                 let (kind, data) =
-                    (format!("example.test/{}", word(immutable_field)), json!({word(merge_key): word(value)}));
+                    (format!("example.test/{}", word(immutable_field)), json!({self.data_key(): word(value)}));
                 (object("Secret", name, json!({"type": kind, "stringData": data})), json!({"data": {"empty": ""}}))
             }
             "Service" => {

@@ -124,8 +124,21 @@ fn differences(stage: &str, parts: &[Vec<Part>; 2], ours: &Snapshot, theirs: &Sn
         let is_not_pruned = has_other_role && (stage == "upgrade" || role(1, key) == Some(Role::Crds));
         stage != "install" && ours.contains_key(key) && (is_hooks_claim || (is_extra && (is_retained || is_not_pruned)))
     };
+    // helm leaves a key that the chart has dropped from a Secret's `stringData`.
+    let without_dropped_key = |key: &(&str, String)| {
+        let data_key = |version: usize| {
+            parts[version].iter().find(|part| key.0 == "Secret" && part.name == key.1).map(Part::data_key)
+        };
+        let (mut object, dropped) = (theirs.get(key)?.clone(), data_key(0).filter(|old| Some(*old) != data_key(1))?);
+        object[0]["data"].as_object_mut()?.remove(dropped)?;
+        Some(object)
+    };
+    let lacks_dropped_key = |key: &(&str, String)| {
+        stage != "install" && ours.contains_key(key) && ours.get(key) == without_dropped_key(key).as_ref()
+    };
     let keys = ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(*key)));
-    let differing = keys.filter(|key| ours.get(*key) != theirs.get(*key) && !may_differ(key));
+    let differing =
+        keys.filter(|key| ours.get(*key) != theirs.get(*key) && !may_differ(key) && !lacks_dropped_key(key));
     differing
         .map(|key| format!("{key:?}: becket has {}, helm {}", json!(ours.get(key)), json!(theirs.get(key))))
         .collect()
