@@ -53,6 +53,8 @@ fn repeat_with_becket(t: &Test, baseline: &Baseline, case: &Case) -> [Snapshot; 
     t.assert_quiet(3);
     let upgraded = deploy("/upgrade.tgz", &case.upgrade);
     assert_eq!(t.history("demo"), ["1 superseded", "2 deployed"]);
+    // No operator runs here, so a custom resource's finalizer holds the uninstall until the timeout.
+    t.patch("HelmChart", "demo", "{spec: {timeout: 45s}}");
     t.uninstall("demo");
     assert!(t.history("demo").is_empty());
     [installed, upgraded, baseline.snapshot()]
