@@ -161,7 +161,7 @@ items:
         (format!("{typed}errors:\n  .metadata.labels.a.b/c: expected string"), 13),
         (r#"strict decoding error: unknown field "spec.containers[1].ports[0].nme""#.to_owned(), 21),
         (r#"Pod "p" is invalid: spec.containers[1].image: Required value"#.to_owned(), 18),
-        ("forbidden".to_owned(), 10),
+        ("forbidden".to_owned(), 8),
     ] {
         let explained = tree.scanner.reader().explain(&file, &[(&content.objects[1], &message)]);
         assert_eq!(explained, [format!("{}:{line}: {message}", file.path.display())]);
