@@ -68,9 +68,10 @@ fn nothing_is_written_or_downloaded_and_repairs_and_upgrades_go_on() {
     t.wait_recreated("ConfigMap", "settings", &uid);
     assert_eq!(repository.requests().len(), downloads);
 
+    // The old cache does not say whose login fetched an archive, so becket asks again, and falls back on the cache.
+    repository.respond("/web-1.0.0.tgz", Response::new(503, ""));
     t.apply_spec("plain", from_repository(&repository, json!({"greeting": "again"})));
     t.wait_history("plain", &["1 superseded", "2 superseded", "3 deployed"]);
-    assert_eq!(repository.requests_to("/web-1.0.0.tgz").len(), 1, "the old build's cache was not used");
 }
 
 #[test]
