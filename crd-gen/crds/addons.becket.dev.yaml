@@ -142,6 +142,10 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              sourceRevision:
+                description: 'For an Addon from git or OCI: the commit or digest at
+                  which its content was last applied.'
+                type: string
             type: object
         type: object
     served: true

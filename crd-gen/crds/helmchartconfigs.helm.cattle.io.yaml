@@ -239,6 +239,17 @@ spec:
                       type: string
                   type: object
                 type: array
+              verify:
+                description: Installs a chart from an OCI registry only if it has
+                  a cosign signature by one of these keys.
+                properties:
+                  secretName:
+                    description: A Secret in this namespace. Each of its keys that
+                      holds a public key in PEM counts.
+                    type: string
+                required:
+                - secretName
+                type: object
               wait:
                 description: Waits, up to `timeout`, until the objects are healthy.
                   Ready then also means healthy.

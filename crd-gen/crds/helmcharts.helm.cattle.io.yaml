@@ -369,6 +369,17 @@ spec:
                       type: string
                   type: object
                 type: array
+              verify:
+                description: Installs a chart from an OCI registry only if it has
+                  a cosign signature by one of these keys.
+                properties:
+                  secretName:
+                    description: A Secret in this namespace. Each of its keys that
+                      holds a public key in PEM counts.
+                    type: string
+                required:
+                - secretName
+                type: object
               version:
                 description: A version or a range. A range follows the repository.
                   Empty means the newest stable version at the time the spec last
@@ -468,6 +479,10 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              sourceRevision:
+                description: 'For an Addon from git or OCI: the commit or digest at
+                  which its content was last applied.'
+                type: string
             type: object
         type: object
     served: true

@@ -5,6 +5,7 @@
 pub mod chart;
 pub mod functions;
 pub mod manifests;
+pub mod sops;
 pub mod template;
 
 /// Cuts an input into parts that each start with a line `@NAME`.
@@ -43,6 +44,7 @@ mod tests {
         survives(super::chart::run, include_str!("../seeds/chart"));
         survives(super::functions::run, include_str!("../seeds/functions"));
         survives(super::manifests::run, include_str!("../seeds/manifests"));
+        survives(super::sops::run, include_str!("../seeds/sops"));
         survives(super::template::run, include_str!("../seeds/template"));
     }
 }

@@ -30,6 +30,10 @@ pub struct Targets {
 }
 
 impl Targets {
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && !self.all && !self.scope.has_selector()
+    }
+
     /// Finds all before any is changed, so that a slip in one name changes nothing. With `must_be_managed`, naming
     /// another controller's HelmChart is such a slip.
     pub async fn find(&self, client: &AdminClient, must_be_managed: bool) -> Result<Vec<Resource>, String> {

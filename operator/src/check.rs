@@ -4,11 +4,13 @@ use std::process::ExitCode;
 
 use becket_chart::Randomness;
 use becket_review::{Finding, Severity, check};
+use becket_sops::Keys;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use crate::offline::{self, CANNOT_TELL, StandIn, exit_code};
 use crate::operator_args::OperatorArgs;
+use crate::sources;
 use crate::terminal::{fail, print, print_json, printable};
 
 #[derive(Args)]
@@ -34,8 +36,9 @@ enum Format {
 }
 
 pub fn run(Arguments { strict, output, operator, stand_in }: Arguments) -> ExitCode {
-    let settings = operator.into_settings();
+    let mut settings = operator.into_settings(Keys::StandIns);
     let checked = stand_in.load(&settings).and_then(|snapshot| {
+        let _trees = sources::fetch(&mut settings)?;
         let findings = check(&offline::render(&settings, &snapshot, None, Randomness::Fixed)?);
         report(&findings, output).map(|()| exit_code(&findings, strict))
     });

@@ -10,7 +10,9 @@ use std::process::ExitCode;
 
 use becket_chart::Randomness;
 use becket_controller::{Diff, Settings, diff};
+use becket_remote::Folder;
 use becket_review::compare;
+use becket_sops::Keys;
 use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use tracing::Level;
@@ -22,6 +24,7 @@ use crate::log;
 use crate::offline::{self, StandIn};
 use crate::operator_args::OperatorArgs;
 use crate::owners::{Name, Scope, only};
+use crate::sources;
 use crate::terminal::{fail, print, print_json, printable, remark};
 
 const CHANGES: u8 = 1;
@@ -62,25 +65,22 @@ enum Format {
 
 pub fn run(arguments: Arguments) -> ExitCode {
     let Arguments { base, base_cluster_values, resume, namespace, output, operator, stand_in, connection } = arguments;
-    let (settings, is_live) = (operator.into_settings(), base.is_empty());
-    // `run` waits for a directory to appear. Here that would pass for a directory with no changes.
-    for (flag, directories) in [("--manifests", &settings.manifests.directories), ("--base", &base)] {
-        if let Some((directory, error)) = directories.iter().find_map(|one| Some((one, one.read_dir().err()?))) {
-            return fail(&format!("cannot read {}: {error}; check {flag}", directory.display()), ERROR);
-        }
-    }
+    let is_live = base.is_empty();
+    // Against a cluster, a stand-in would pass for a changed password.
+    let settings = operator.into_settings(if is_live { Keys::None } else { Keys::StandIns });
     let found = match is_live {
         true if stand_in.is_given() => {
             Err("--kube-version and --snapshot need --base, as a cluster has its own".into())
         }
         true => with_cluster(connection, settings, &resume, Scope::within(namespace)),
-        false => with_base(&settings, &stand_in, base, base_cluster_values),
+        false => with_base(settings, &stand_in, base, base_cluster_values),
     };
     found.and_then(|found| report(&found, output, is_live)).unwrap_or_else(|message| fail(&message, ERROR))
 }
 
-fn with_cluster(connection: Connection, settings: Settings, resume: &[Name], scope: Scope) -> Result<Diff, String> {
+fn with_cluster(connection: Connection, mut settings: Settings, resume: &[Name], scope: Scope) -> Result<Diff, String> {
     log::start(log::Format::Text, Level::WARN, &ProgressBar::hidden());
+    let _trees = fetch(&mut settings, "--manifests")?;
     connection.with(async |client| {
         let mut resumed = Vec::new();
         for name in resume {
@@ -93,18 +93,29 @@ fn with_cluster(connection: Connection, settings: Settings, resume: &[Name], sco
 }
 
 fn with_base(
-    settings: &Settings,
+    mut settings: Settings,
     stand_in: &StandIn,
     base: Vec<PathBuf>,
     cluster_values: Vec<PathBuf>,
 ) -> Result<Diff, String> {
-    let (snapshot, mut of_base) = (stand_in.load(settings)?, settings.clone());
+    let (snapshot, mut of_base) = (stand_in.load(&settings)?, settings.clone());
     of_base.manifests.directories = base;
     if !cluster_values.is_empty() {
         of_base.manifests.cluster_values = cluster_values;
     }
+    let _trees = [fetch(&mut settings, "--manifests")?, fetch(&mut of_base, "--base")?];
     let base = offline::render(&of_base, &snapshot, None, Randomness::Fixed)?;
-    Ok(compare(&base, &offline::render(settings, &snapshot, Some(&base), Randomness::Fixed)?))
+    Ok(compare(&base, &offline::render(&settings, &snapshot, Some(&base), Randomness::Fixed)?))
+}
+
+/// `run` waits for a directory to appear. Here that would pass for a directory with no changes.
+fn fetch(settings: &mut Settings, flag: &str) -> Result<Vec<Folder>, String> {
+    let (folders, manifests) = (sources::fetch(settings)?, &settings.manifests);
+    for directory in &manifests.directories {
+        let listed = manifests.trees.locate(directory)?.read_dir();
+        listed.map_err(|error| format!("cannot read {}: {error}; check {flag}", directory.display()))?;
+    }
+    Ok(folders)
 }
 
 fn report(diff: &Diff, format: Format, is_live: bool) -> Result<ExitCode, String> {

@@ -13,6 +13,7 @@ mod owners;
 mod render;
 mod run;
 mod snapshot;
+mod sources;
 mod status;
 mod suspend;
 mod sync;
@@ -44,8 +45,8 @@ enum Command {
     Values(Box<values::Arguments>),
     /// Print a cluster's version, APIs and schemas, for --snapshot
     Snapshot(Box<snapshot::Arguments>),
-    /// Have the operator look the chart up again, and retry at once
-    Sync(Box<annotate::Arguments>),
+    /// Have the operator poll its sources, look the named charts up again, and retry at once
+    Sync(Box<sync::Arguments>),
     /// Stop all writes for a HelmChart or an Addon
     Suspend(Box<annotate::Arguments>),
     /// Undo `suspend`

@@ -9,6 +9,8 @@ use becket_plan::Selector;
 use becket_review::{Finding, Severity, Site, Snapshot};
 use clap::Args;
 
+use crate::sources;
+
 const ERRORS: u8 = 1;
 pub const CANNOT_TELL: u8 = 2;
 
@@ -45,8 +47,7 @@ pub fn render<'a>(
     earlier: Option<&Site<'a>>,
     randomness: Randomness,
 ) -> Result<Site<'a>, String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| format!("cannot start a download: {error}"))?;
+    let runtime = sources::runtime()?;
     let mut site = Site::read(settings, snapshot);
     earlier.into_iter().for_each(|earlier| site.inherit(earlier));
     runtime.block_on(async { site.render(&settings.release.fetcher(), randomness).await });

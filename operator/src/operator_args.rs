@@ -1,18 +1,25 @@
 //! The flags that say what becket is to do, which `run` shares with the commands that foretell it.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use becket_api::names::SYSTEM_NAMESPACE;
+use becket_api::parse_duration;
 use becket_controller::Settings;
 use becket_plan::ReleaseId;
+use becket_sops::Keys;
 use clap::Args;
+
+const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct OperatorArgs {
-    /// A directory of manifests and HelmCharts, searched recursively. May be repeated
+    /// A directory of manifests and HelmCharts, or git+https://HOST/REPO//PATH?ref=REF, or oci://HOST/NAME:TAG. May be
+    /// repeated
     #[arg(long, value_name = "DIR")]
     manifests: Vec<PathBuf>,
-    /// A YAML file of values for *.hbs files. May be repeated; later ones win
+    /// A YAML file of values for *.hbs files, or its git or OCI URL. May be repeated; later ones win
     #[arg(long, value_name = "FILE")]
     cluster_values: Vec<PathBuf>,
     /// Leave out the file or folder of this name, and delete what it has applied. May be repeated
@@ -30,7 +37,7 @@ pub struct OperatorArgs {
     /// Treat `failurePolicy: reinstall` as `replace`
     #[arg(long)]
     no_reinstall: bool,
-    /// Where to keep fetched charts [default: a few, in memory]
+    /// Where to keep fetched charts and trees [default: a few charts in memory, and trees in TMPDIR]
     #[arg(long, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
     /// Refuse a HelmChart with no serviceAccountName, outside the trusted namespaces
@@ -51,6 +58,25 @@ pub struct OperatorArgs {
     /// The most work that one render may take
     #[arg(long, value_name = "COUNT", default_value_t = becket_chart::MAX_STEPS)]
     max_steps: u64,
+    /// A file of age keys for SOPS, or a folder of such files. May be repeated
+    #[arg(long, value_name = "FILE", env = "SOPS_AGE_KEY_FILE")]
+    sops_key: Vec<OsString>,
+    /// How often to ask a git or OCI source for a new revision
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = period)]
+    poll: Duration,
+    /// A folder with the credentials of git and OCI sources, in files named as the keys of Flux's Secrets
+    #[arg(long, value_name = "DIR")]
+    source_auth: Option<PathBuf>,
+    /// Take a commit or an artifact only if it is signed by a key in this file or folder. May be repeated
+    #[arg(long, value_name = "FILE")]
+    verify_key: Vec<PathBuf>,
+    /// Speak HTTP, and not HTTPS, to the registries that --manifests names
+    #[arg(long)]
+    plain_http: bool,
+}
+
+pub fn period(text: &str) -> Result<Duration, String> {
+    Some(parse_duration(text)?).filter(|period| *period >= SHORTEST_PERIOD).ok_or_else(|| "the least is 1s".into())
 }
 
 fn release_id(text: &str) -> Result<ReleaseId, String> {
@@ -59,7 +85,11 @@ fn release_id(text: &str) -> Result<ReleaseId, String> {
 }
 
 impl OperatorArgs {
-    pub fn into_settings(self) -> Settings {
+    /// URLs stay as they are written, for `sources` to take. `without_key` is what to decrypt with if no key is given.
+    pub fn into_settings(self, without_key: Keys) -> Settings {
+        // An empty variable counts as unset, as it does for sops.
+        let key_files: Vec<_> = self.sops_key.into_iter().filter(|path| !path.is_empty()).map(PathBuf::from).collect();
+        let sops_keys = if key_files.is_empty() { without_key } else { Keys::Files(key_files) };
         let host_name =
             || std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_lowercase();
         Settings {
@@ -67,7 +97,16 @@ impl OperatorArgs {
                 directories: self.manifests,
                 disabled: self.disable,
                 cluster_values: self.cluster_values,
+                sops_keys: sops_keys.clone(),
+                ..Default::default()
             },
+            sources: becket_remote::Settings {
+                remotes: Vec::new(),
+                source_auth: self.source_auth,
+                verify_keys: self.verify_key,
+                plain_http: self.plain_http,
+            },
+            poll: self.poll,
             node_name: self.node_name.unwrap_or_else(host_name),
             prune: self.prune,
             selector: self.selector,
@@ -80,6 +119,7 @@ impl OperatorArgs {
                 trusted_namespaces: self.trusted_namespace,
                 own_release: self.own_release,
                 max_steps: Some(self.max_steps),
+                sops_keys,
                 ..Default::default()
             },
             ..Settings::default()

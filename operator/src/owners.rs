@@ -7,6 +7,7 @@ use becket_plan::json::{self, annotation, text};
 use becket_plan::{Owner, OwnerKind};
 use clap::Args;
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
@@ -55,6 +56,18 @@ impl Scope {
 
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().filter(|_| !self.all_namespaces).unwrap_or_default()
+    }
+
+    pub fn has_selector(&self) -> bool {
+        !self.selector.is_empty()
+    }
+
+    /// The ConfigMap of each instance that has git or OCI sources. It has no labels of the user's to select it by.
+    pub async fn source_maps(&self, client: &AdminClient) -> Result<Vec<ConfigMap>, String> {
+        if self.has_selector() || !self.kinds(None).contains(&OwnerKind::Addon) {
+            return Ok(Vec::new());
+        }
+        list_source_maps(client).await
     }
 
     /// The kinds that could have a match.
@@ -135,6 +148,14 @@ pub fn only(mut found: Vec<Resource>) -> Result<Resource, String> {
         let namespaces: Vec<_> = found.iter().map(|resource| resource.owner.namespace.as_str()).collect();
         format!("HelmCharts of that name are in {}; choose one with -n", namespaces.join(", "))
     })
+}
+
+/// Whoever may not read them has none.
+pub async fn list_source_maps(client: &AdminClient) -> Result<Vec<ConfigMap>, String> {
+    match client.list(&becket_controller::sources_query()).await {
+        Err(error) if error.has_code(403) => Ok(Vec::new()),
+        maps => maps.map_err(|error| error.with_advice()),
+    }
 }
 
 /// Whether the HelmChart CRD is becket's. To someone who may not read it, it seems so.

@@ -8,11 +8,13 @@ use std::process::ExitCode;
 use becket_apply::redact::some_of;
 use becket_chart::Randomness;
 use becket_review::{Printed, Site};
+use becket_sops::Keys;
 use clap::Args;
 
 use self::output_dir::OutputDir;
 use crate::offline::{self, CANNOT_TELL, StandIn, exit_code};
 use crate::operator_args::OperatorArgs;
+use crate::sources;
 use crate::terminal::{fail, print, printable, remark};
 
 #[derive(Args)]
@@ -30,10 +32,11 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { output_dir, show_secrets, operator, stand_in }: Arguments) -> ExitCode {
-    let settings = operator.into_settings();
+    let mut settings = operator.into_settings(Keys::StandIns);
     // Someone may apply output that has its secrets, so its passwords must not be predictable.
     let randomness = if show_secrets { Randomness::System } else { Randomness::Fixed };
     let rendered = stand_in.load(&settings).and_then(|snapshot| {
+        let _trees = sources::fetch(&mut settings)?;
         let output_dir = output_dir.map(|path| OutputDir::open(path, &settings.manifests.directories)).transpose()?;
         let site = offline::render(&settings, &snapshot, None, randomness)?;
         let (findings, generating) = (site.findings(), site.generating_releases());

@@ -11,6 +11,7 @@ use std::time::Duration;
 use becket_api::parse_duration;
 use becket_cluster::AdminClient;
 use becket_controller::{Ending, Metrics, Settings};
+use becket_sops::Keys;
 use clap::Args;
 use indicatif::ProgressBar;
 use tokio::signal::unix::{SignalKind, signal};
@@ -19,10 +20,12 @@ use tracing::Level;
 use crate::allocator;
 use crate::connection::Connection;
 use crate::log;
-use crate::operator_args::OperatorArgs;
+use crate::operator_args::{OperatorArgs, period};
+use crate::sources;
 use crate::terminal::fail;
 
-const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
+/// As clap exits for a flag that it refuses.
+const USAGE: u8 = 2;
 const RESYNCS_PER_REFRESH: u32 = 5;
 
 #[derive(Args)]
@@ -60,10 +63,6 @@ pub struct Arguments {
     connection: Connection,
 }
 
-fn period(text: &str) -> Result<Duration, String> {
-    Some(parse_duration(text)?).filter(|period| *period >= SHORTEST_PERIOD).ok_or_else(|| "the least is 1s".into())
-}
-
 pub fn run(arguments: Arguments) -> ExitCode {
     let Arguments {
         operator,
@@ -78,7 +77,10 @@ pub fn run(arguments: Arguments) -> ExitCode {
         connection,
         ..
     } = arguments;
-    let mut settings = Settings { resync, grace, once, ..operator.into_settings() };
+    let mut settings = Settings { resync, grace, once, ..operator.into_settings(Keys::None) };
+    if let Err(message) = sources::prepare(&mut settings) {
+        return fail(&message, USAGE);
+    }
     settings.release.refresh = refresh.unwrap_or(resync.saturating_mul(RESYNCS_PER_REFRESH));
     settings.release.max_history = max_history;
     let is_text = log_format == log::Format::Text;

@@ -15,7 +15,7 @@ use self::format::{Format, pretty};
 use self::row::Row;
 use self::tree::Tree;
 use crate::connection::Connection;
-use crate::owners::{Name, Scope, has_own_crds, warn_if_not_running};
+use crate::owners::{Name, Scope, warn_if_not_running};
 use crate::terminal::{Table, conclude, print, remark};
 
 #[derive(Args)]
@@ -57,8 +57,7 @@ pub fn run(Arguments { name, output, watch, scope, connection }: Arguments) -> E
 }
 
 async fn table(client: &AdminClient, scope: &Scope, output: Format) -> Result<String, String> {
-    let (resources, own) = tokio::join!(scope.find(client, None), has_own_crds(client));
-    let rows: Vec<_> = resources?.iter().map(|resource| Row::new(resource, own)).collect();
+    let rows = Row::list(client, scope).await?;
     if output == Format::Json {
         return Ok(pretty(&rows));
     }

@@ -3,18 +3,54 @@
 use std::process::ExitCode;
 
 use becket_api::names::SYNC;
-use becket_cluster::AdminClient;
+use becket_cluster::{AdminClient, Kind, MetadataExt, Mode};
+use becket_controller::SourceStatus;
+use clap::Args;
+use clap::builder::Resettable;
+use k8s_openapi::api::core::v1::ConfigMap;
+use serde_json::json;
 
-use crate::annotate::{Arguments, annotate, change_each, refuse_if_suspended_by_spec};
-use crate::owners::{Resource, warn_if_not_running};
-use crate::terminal::conclude;
+use crate::annotate::{self, annotate, change_each, refuse_if_suspended_by_spec};
+use crate::owners::{Resource, list_source_maps, warn_if_not_running};
+use crate::terminal::{conclude, print, printable};
 
-pub fn run(Arguments { targets, connection }: Arguments) -> ExitCode {
+#[derive(Args)]
+#[group(skip)]
+#[command(mut_arg("names", |names| names.required_unless_present(Resettable::Reset)))]
+pub struct Arguments {
+    #[command(flatten)]
+    common: annotate::Arguments,
+}
+
+pub fn run(Arguments { common: annotate::Arguments { targets, connection } }: Arguments) -> ExitCode {
     conclude(connection.with(async |client| {
-        let synced = change_each(&targets.find(&client, true).await?, async |one| sync(&client, one).await).await;
+        let resources = if targets.is_empty() { Vec::new() } else { targets.find(&client, true).await? };
+        let polled = poll_sources(&client).await?;
+        if polled == 0 && resources.is_empty() {
+            return Err("becket has no git or OCI source here; name a HelmChart or an Addon, or give --all".into());
+        }
+        let synced = change_each(&resources, async |one| sync(&client, one).await).await;
         warn_if_not_running(&client).await;
         synced
     }))
+}
+
+/// Returns how many sources were asked.
+async fn poll_sources(client: &AdminClient) -> Result<usize, String> {
+    let (kind, mut count) = (Kind::of::<ConfigMap>(), 0);
+    let patch = json!({"metadata": {"annotations": {SYNC: jiff::Timestamp::now().to_string()}}});
+    for map in list_source_maps(client).await? {
+        match client.merge(&kind, &kind.key(map.metadata.namespace(), map.metadata.name()), &patch, Mode::OWN).await {
+            // A tenant may sync a HelmChart, and has no say over the sources.
+            Err(error) if error.has_code(403) => continue,
+            patched => patched.map_err(|error| error.with_advice())?,
+        };
+        for source in SourceStatus::all_in(&map) {
+            count += 1;
+            print(&format!("{} is asked to sync\n", printable(&source.url)))?;
+        }
+    }
+    Ok(count)
 }
 
 async fn sync(client: &AdminClient, resource: &Resource) -> Result<&'static str, String> {

@@ -9,6 +9,7 @@ use becket_controller::Settings;
 use becket_plan::{Owner, json, kinds};
 use becket_release::{OfflineRelease, stored_release};
 use becket_review::{Explained, Setting, explain, explain_in_site};
+use becket_sops::Keys;
 use clap::{Args, ValueEnum};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::Value;
@@ -17,6 +18,7 @@ use crate::connection::Connection;
 use crate::offline::{self, StandIn};
 use crate::operator_args::OperatorArgs;
 use crate::owners::{Name, Scope, only};
+use crate::sources;
 use crate::terminal::{conclude, print, print_json, printable};
 
 #[derive(Args)]
@@ -56,10 +58,11 @@ enum Format {
 pub fn run(arguments: Arguments) -> ExitCode {
     let Arguments { name, namespace, explain, user_supplied, show_secrets, output, operator, stand_in, connection } =
         arguments;
-    let (settings, name) = (operator.into_settings(), name.strip_prefix("helmchart/").unwrap_or(&name));
+    let (settings, name) = (operator.into_settings(Keys::StandIns), name.strip_prefix("helmchart/").unwrap_or(&name));
     let found = match settings.manifests.directories.is_empty() && !stand_in.is_given() {
-        true => connection.with(async |client| in_cluster(&client, name, namespace, show_secrets).await),
-        false => in_directory(&settings, &stand_in, name, namespace.as_deref(), show_secrets),
+        true => connection
+            .with(async |client| in_cluster(&client, settings.release.sops_keys, name, namespace, show_secrets).await),
+        false => in_directory(settings, &stand_in, name, namespace.as_deref(), show_secrets),
     };
     conclude(found.and_then(|mut values| {
         values.retain(|value| !user_supplied || !value.setting.is_default);
@@ -73,14 +76,14 @@ pub fn run(arguments: Arguments) -> ExitCode {
 }
 
 fn in_directory(
-    settings: &Settings,
+    mut settings: Settings,
     stand_in: &StandIn,
     name: &str,
     namespace: Option<&str>,
     shows_secrets: bool,
 ) -> Result<Vec<Explained>, String> {
-    let snapshot = stand_in.load(settings)?;
-    let site = offline::render(settings, &snapshot, None, Randomness::Fixed)?;
+    let (snapshot, _trees) = (stand_in.load(&settings)?, sources::fetch(&mut settings)?);
+    let site = offline::render(&settings, &snapshot, None, Randomness::Fixed)?;
     let mut found = explain_in_site(&site, name, shows_secrets);
     found.retain(|owner, _| namespace.is_none_or(|namespace| namespace == owner.namespace));
     let namespaces: Vec<_> = found.keys().map(|owner| owner.namespace.clone()).collect();
@@ -100,6 +103,7 @@ fn in_directory(
 /// The chart's defaults are those that Helm has stored with the release, so no chart is fetched.
 async fn in_cluster(
     client: &AdminClient,
+    sops_keys: Keys,
     name: &str,
     namespace: Option<String>,
     shows_secrets: bool,
@@ -113,7 +117,8 @@ async fn in_cluster(
     let (chart, config) =
         (get((*kind).into(), name).await?.unwrap_or_default(), get(Kind::of::<HelmChartConfig>(), name).await?);
     let about = |error: becket_release::Error| format!("{owner}: {error}");
-    let mut release = OfflineRelease::new(&chart, config.as_ref(), &Default::default()).map_err(about)?;
+    let settings = becket_release::Settings { sops_keys, ..Default::default() };
+    let mut release = OfflineRelease::new(&chart, config.as_ref(), &settings).map_err(about)?;
     for (key, _) in release.values_sources() {
         let kind = if kinds::is_secret(&key) { Kind::of::<Secret>() } else { Kind::of::<ConfigMap>() };
         get(kind, &key.name).await?.into_iter().for_each(|object| release.provide(&key, object));

@@ -16,6 +16,8 @@ pub const OWNER: &str = "becket.dev/owner";
 pub const REVISION: &str = "becket.dev/revision";
 /// Label on a record: its owner wants objects that another owner still has.
 pub const WAITING: &str = "becket.dev/waiting";
+/// Label on a ConfigMap in `kube-system`: it has the commit or digest of each git and OCI source of one instance.
+pub const SOURCES: &str = "becket.dev/sources";
 /// The `type` of a record's Secret.
 pub const RECORD_TYPE: &str = "becket.dev/record";
 /// Finalizer on a HelmChart: holds its deletion until the release is uninstalled.
@@ -25,7 +27,7 @@ pub const FINALIZER: &str = "becket.dev/uninstall";
 pub const OPTIONS: &str = "becket.dev/options";
 /// Annotation on a live HelmChart or Addon: stops all writes for it, and is never drift.
 pub const SUSPEND: &str = "becket.dev/suspend";
-/// Annotation on a live HelmChart or Addon: a new value looks the source up again and retries at once.
+/// Annotation on a live HelmChart, Addon or ConfigMap of sources: a new value looks the source up again and retries at once.
 pub const SYNC: &str = "becket.dev/sync";
 /// Annotation on a HelmChart: set by becket when it deletes it, so that it is uninstalled as `keepData`.
 pub const PRUNED: &str = "becket.dev/pruned";
@@ -35,6 +37,8 @@ pub const DRIFT_MODE: &str = "becket.dev/drift-mode";
 pub const DRIFT_IGNORE: &str = "becket.dev/drift-ignore";
 /// Annotation on an object in a manifest: `"true"` lets it be missing once it has been created.
 pub const DRIFT_ABSENT: &str = "becket.dev/drift-absent";
+/// Annotation on an applied object: set by becket, with the fields that SOPS had encrypted, so that they are masked.
+pub const ENCRYPTED: &str = "becket.dev/encrypted";
 
 /// Annotation on a HelmChart: which controller has it, such as `becket` or k3s's `helm-controller`.
 pub const CONTROLLER: &str = "helmcharts.cattle.io/managed-by";

@@ -34,11 +34,13 @@ pub struct Options {
     pub patches: Vec<Patch>,
     /// Values files in ConfigMaps. They are stronger than `values` and weaker than `valuesSecrets`.
     pub values_config_maps: Vec<ValuesSource>,
+    /// Installs a chart from an OCI registry only if it has a cosign signature by one of these keys.
+    pub verify: Option<Verify>,
 }
 
 impl Options {
     /// The names of the fields, as they stand in a spec.
-    pub const FIELDS: [&str; 13] = [
+    pub const FIELDS: [&str; 14] = [
         "failurePolicy",
         "suspend",
         "wait",
@@ -52,6 +54,7 @@ impl Options {
         "pruneData",
         "patches",
         "valuesConfigMaps",
+        "verify",
     ];
 
     /// These options, with whatever `stronger` sets put in their place. Lists of patches and values add up.
@@ -76,6 +79,7 @@ impl Options {
             prune_data: stronger.prune_data.or(self.prune_data),
             patches: [self.patches, stronger.patches].concat(),
             values_config_maps: [self.values_config_maps, stronger.values_config_maps].concat(),
+            verify: stronger.verify.or(self.verify),
         }
     }
 }
@@ -140,6 +144,13 @@ pub struct ValuesSource {
     pub keys: Vec<String>,
     /// Lets the object and its keys be missing, and keeps a change to them from causing an upgrade.
     pub ignore_updates: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Verify {
+    /// A Secret in this namespace. Each of its keys that holds a public key in PEM counts.
+    pub secret_name: String,
 }
 
 /// Another HelmChart.

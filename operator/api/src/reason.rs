@@ -44,7 +44,7 @@ pub enum Reason {
     DirectoryUnavailable,
     /// A Secret or ConfigMap that holds values, or one of its keys, is missing or not a values file.
     ValuesUnavailable,
-    /// The chart cannot be fetched. What is installed is still repaired.
+    /// The chart, or a git or OCI source, cannot be fetched or is refused. What is installed is still repaired.
     SourceUnavailable,
     /// The chart does not render with these values.
     RenderFailed,
@@ -90,6 +90,8 @@ pub enum Reason {
     Upgraded,
     /// An existing release was taken over as it stood.
     Adopted,
+    /// A git or OCI source gave a new commit or digest.
+    Fetched,
     /// New content of a file was applied.
     Applied,
     /// Drift was undone.

@@ -21,6 +21,9 @@ pub struct Status {
     /// The Helm revision that is deployed. Absent for an Addon.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// For an Addon from git or OCI: the commit or digest at which its content was last applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_revision: Option<String>,
 }
 
 impl Status {

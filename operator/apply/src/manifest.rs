@@ -53,7 +53,7 @@ pub fn defines(object: &Value) -> Option<(&str, &str)> {
     (object["kind"] == kinds::CRD).then(|| (text(object, "/spec/group"), text(object, "/spec/names/kind")))
 }
 
-/// As `to_objects`, with the cluster's current kinds. It also notes the values of Secrets, so that they are masked.
+/// As `to_objects`, with the cluster's current kinds. It also notes the secret values, so that they are masked.
 pub async fn resolve(
     cx: &Context<'_>,
     inventory: &Inventory,
@@ -65,7 +65,7 @@ pub async fn resolve(
     if bodies.iter().map(group_and_kind).any(|(group, kind)| discovery.preferred(group, kind).is_none()) {
         discovery = cx.discovery.fresh().await?;
     }
-    bodies.iter().filter(|body| body["kind"] == "Secret").for_each(|secret| cx.secrets.add_secret(secret));
+    bodies.iter().for_each(|body| cx.secrets.add_object(body));
     Ok(to_objects(bodies, namespace, identity, &discovery, inventory))
 }
 

@@ -79,9 +79,7 @@ async fn observe(cx: &Context<'_>, inventory: &Inventory, keys: Vec<(&ObjectKey,
                     Some(live) => claim_on(cx, inventory, &mut observation.owners, key, live).await?,
                     None => Claim::Mine,
                 };
-                if let Some(secret) = object.as_ref().filter(|_| kinds::is_secret(key)) {
-                    cx.secrets.add_secret(secret);
-                }
+                object.iter().for_each(|live| cx.secrets.add_object(live));
                 observation.live.insert(key.clone(), Observed { object, claim, ..Observed::default() });
             }
             Err(error) => observation.errors.push((key.clone(), Error::about(key, error))),

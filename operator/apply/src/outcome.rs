@@ -71,6 +71,8 @@ pub struct Report {
     pub resources: Option<Vec<Resource>>,
     pub retained: Option<Vec<Resource>>,
     pub revision: Option<u32>,
+    /// Empty for a file that is not from git or OCI.
+    pub source_revision: Option<String>,
     /// A hook is running, and its end will trigger the next reconcile.
     pub awaits_hook: bool,
     /// The chart is being downloaded, and its arrival will trigger the next reconcile.
@@ -79,7 +81,8 @@ pub struct Report {
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, resources: None, retained: None, revision: None, awaits_hook: false, is_fetching: false }
+        let (resources, retained, revision, source_revision) = Default::default();
+        Self { outcome, resources, retained, revision, source_revision, awaits_hook: false, is_fetching: false }
     }
 }
 

@@ -7,6 +7,8 @@ use std::fmt::Display;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use becket_sops::{EncryptedFields, is_stand_in};
+use becket_yaml::{Duplicates, read_documents};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -23,6 +25,22 @@ const CUT: &str = "… (cut)";
 pub struct Secrets(Mutex<BTreeSet<String>>);
 
 impl Secrets {
+    /// Takes what is secret in any object: a Secret's values, and the fields that SOPS had encrypted.
+    pub fn add_object(&self, object: &Value) {
+        if object["kind"] == "Secret" {
+            self.add_secret(object);
+        }
+        self.add_decrypted(&EncryptedFields::of(object).select(object));
+    }
+
+    /// As `add_values`. A string may be a file of values or a patch, so the values in it are taken too.
+    pub fn add_decrypted(&self, values: &Value) {
+        self.add_values(values);
+        for text in becket_plan::json::descendants(values).filter_map(|(_, value)| value.as_str()) {
+            read_documents(text, Duplicates::LastWins).iter().flatten().for_each(|one| self.add_values(&one.value));
+        }
+    }
+
     /// Takes the values of a Secret, as the manifest has them and decoded.
     pub fn add_secret(&self, secret: &Value) {
         self.add_values(&secret["stringData"]);
@@ -60,7 +78,7 @@ impl Secrets {
 
     fn add(&self, text: &str) {
         // Line by line, as messages quote line breaks in several ways.
-        let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET);
+        let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET && !is_stand_in(line));
         self.0.lock().extend(lines.map(str::to_owned));
     }
 

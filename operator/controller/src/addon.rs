@@ -114,7 +114,8 @@ pub(crate) async fn reconcile(
         Outcome::Waiting(_) if cx.has_file_changed() => Outcome::Superseded,
         outcome => outcome,
     };
-    Ok(record::report(&record, outcome))
+    let applied = record.file.as_ref().filter(|_| matches!(outcome, Outcome::Ready { .. }));
+    Ok(Report { source_revision: applied.map(|file| file.source_revision.clone()), ..record::report(&record, outcome) })
 }
 
 /// How the objects of the file's record compare with the live ones.

@@ -73,10 +73,11 @@ impl Contents {
         if unread.is_empty() {
             return Ok(Vec::new());
         }
+        let reader = files.reader.clone();
         compute(move || {
             let mut mentions = Vec::new();
             for file in unread {
-                let words = file.words();
+                let words = reader.words(&file);
                 let mentioned = keys.iter().filter(|key| words.mention(&key.kind, &key.name));
                 let mentioned = mentioned.filter(|key| !is_input || words.allow_namespace(&key.namespace));
                 mentions.extend(mentioned.map(|key| (key.clone(), file.clone())));

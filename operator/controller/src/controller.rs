@@ -5,6 +5,7 @@ use std::sync::Arc;
 use becket_cluster::gate::Gate;
 use becket_cluster::{AdminClient, DiscoveryCache};
 use becket_plan::Selector;
+use becket_release::LocalCharts;
 
 use crate::contents::Contents;
 use crate::crds::OwnCrds;
@@ -37,11 +38,12 @@ impl Controller {
     pub fn new(client: AdminClient, settings: Settings, metrics: Arc<Metrics>) -> Result<Self, Error> {
         let (queue, discovery) = (Arc::new(WorkQueue::new()), Arc::new(DiscoveryCache::new(client.clone())));
         let files = Arc::new(Files::new(&settings, queue.clone(), discovery.clone()));
+        let local_charts = LocalCharts::new(files.roots().to_vec(), files.reader.clone());
         Ok(Self {
             selector: Selector::parse(&settings.selector).map_err(Error::Selector)?,
             index: WatchIndex::new(queue.clone()),
             crds: OwnCrds::new(client.clone(), discovery.clone(), queue.clone(), settings.release.take_over),
-            releases: becket_release::Shared::new(settings.release.clone(), settings.once, files.roots().to_vec()),
+            releases: becket_release::Shared::new(settings.release.clone(), settings.once, local_charts),
             contents: Contents::default(),
             intents: Intents::default(),
             gate: Gate::new(client.clone(), discovery.clone()),

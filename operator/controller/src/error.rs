@@ -18,6 +18,9 @@ pub enum Error {
     OtherLeader(String),
     #[error("cannot read {}; check --manifests", .0.display())]
     UnreadableDirectory(PathBuf),
+    /// With the source's URL and the cause.
+    #[error("{0}")]
+    Source(String),
     /// With the cause, in which secret values are masked.
     #[error("{0}")]
     Inspection(String),

@@ -2,11 +2,13 @@
 //!
 //! Steps only send messages, and `status` turns them into requests alongside. So a slow Event holds up no repair.
 
+use std::fmt::Display;
+
 use becket_api::{CustomResource, Reason, Status};
 use becket_apply::redact::{LONGEST_EVENT, printable};
 use becket_apply::{EventSink, Note};
 use becket_cluster::{Kind, MetadataExt, events};
-use becket_plan::Owner;
+use becket_plan::{ObjectKey, Owner};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType};
 use tokio::sync::mpsc;
@@ -78,7 +80,7 @@ impl EventSink for Reporter<'_> {
 }
 
 /// Logs an Event, and counts it.
-pub(crate) fn log(controller: &Controller, owner: &Owner, reason: Reason, message: &str) {
+pub(crate) fn log(controller: &Controller, owner: impl Display, reason: Reason, message: &str) {
     controller.metrics.note_event(reason);
     match type_of(reason) {
         EventType::Warning => tracing::warn!(%owner, %reason, "{message}"),
@@ -87,20 +89,26 @@ pub(crate) fn log(controller: &Controller, owner: &Owner, reason: Reason, messag
 }
 
 /// An Event that cannot be published is no reason to fail a reconcile, as the log has it too.
-pub(crate) async fn publish(controller: &Controller, owner: &Owner, uid: &str, reason: Reason, message: String) {
-    let kind = Kind::from(owner.kind);
+pub(crate) async fn publish(
+    controller: &Controller,
+    kind: Kind,
+    key: ObjectKey,
+    uid: &str,
+    reason: Reason,
+    message: String,
+) {
     let regarding = ObjectReference {
         api_version: Some(kind.api_version),
         kind: Some(kind.name),
-        namespace: Some(owner.namespace.clone()),
-        name: Some(owner.name.clone()),
+        namespace: Some(key.namespace.clone()),
+        name: Some(key.name.clone()),
         uid: Some(uid.into()),
         ..ObjectReference::default()
     };
     let (type_, action) = (type_of(reason), "Reconcile".into());
     let event = Event { type_, reason: reason.to_string(), note: Some(message), action, secondary: None };
     if let Err(error) = events::publish(&controller.client, &event, &regarding).await {
-        tracing::debug!(%owner, "cannot publish an Event: {error}");
+        tracing::debug!(object = %key, "cannot publish an Event: {error}");
     }
 }
 

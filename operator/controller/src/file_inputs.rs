@@ -88,8 +88,9 @@ async fn obstacle(controller: &Controller, input: &Input) -> Result<Option<Obsta
         sleep(POLL).await;
     }
     let record = read_record(&controller.client, &addon.id()).await?.unwrap_or_default();
-    let is_current =
-        record.file.as_ref().is_some_and(|known| file.state == State::Present { checksum: known.checksum.clone() });
+    let is_current = record.file.as_ref().is_some_and(|known| {
+        file.state == State::Present { checksum: known.checksum.clone() } && file.path.to_string_lossy() == known.source
+    });
     let is_applied = is_current && !record.is_disowned && is_as_recorded(controller, &addon, &record, input).await?;
     Ok((!is_applied && !is_suspended(controller, &addon).await?).then_some(Obstacle::Unapplied(addon)))
 }

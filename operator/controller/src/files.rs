@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use becket_api::Addon;
 use becket_api::names::SYSTEM_NAMESPACE;
+use becket_api::{Addon, Reason};
 use becket_cluster::{AdminClient, DiscoveryCache, Error, Kind, MetadataExt, Query};
-use becket_directory::{Absence, Depth, Facts, File, Notifier, Reader, Scan, Scanner};
+use becket_directory::{Absence, Depth, Facts, File, Notifier, Reader, Scan, Scanner, Tree};
 use becket_plan::{Owner, OwnerKind};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -41,8 +41,10 @@ pub(crate) struct Files {
     /// For `becket diff`: each of the operator's directories, with the one in `roots` that is a checkout of it.
     checkouts: OnceLock<BTreeMap<PathBuf, PathBuf>>,
     latest: Mutex<Latest>,
+    /// Fetched trees that the next scan is to take.
+    new_trees: Mutex<Vec<Tree>>,
     requested: Notify,
-    /// When the last file notification came.
+    /// When the last file notification or fetched tree came.
     noticed: Arc<Mutex<Option<Instant>>>,
     /// When the last finished scan began.
     scanned: watch::Sender<Option<Instant>>,
@@ -69,6 +71,7 @@ impl Files {
             resync: settings.resync,
             checkouts: OnceLock::new(),
             latest: Mutex::default(),
+            new_trees: Mutex::default(),
             requested: Notify::new(),
             noticed: Arc::default(),
             scanned: watch::Sender::new(None),
@@ -119,6 +122,21 @@ impl Files {
 
     pub fn unreadable_root(&self) -> Option<&Path> {
         self.roots.iter().map(PathBuf::as_path).find(|root| self.absence(root) == Some(Absence::Unknown))
+    }
+
+    /// Has the next scan swap a fetched tree in. The result is ready once that scan has ended.
+    pub fn set_tree(&self, tree: Tree) -> impl Future<Output = ()> + use<> {
+        self.new_trees.lock().push(tree);
+        let (noticed, mut scanned) = (Some(Instant::now()), self.scanned.subscribe());
+        *self.noticed.lock() = noticed;
+        self.requested.notify_one();
+        async move { drop(scanned.wait_for(|began| *began >= noticed).await) }
+    }
+
+    /// Whether the scanner has no files for the tree with this top, and is not about to get them.
+    pub fn has_dropped(&self, top: &Path) -> bool {
+        let new_trees = self.new_trees.lock();
+        !new_trees.iter().any(|tree| tree.top == top && tree.folder.is_ok()) && self.reader.trees().locate(top).is_err()
     }
 
     /// Returns once every change that has been notified has been scanned. As a rule that is at once. Returns false if
@@ -201,6 +219,7 @@ pub(crate) async fn keep_scanning(files: Arc<Files>, known_addons: Vec<(String, 
 /// Enqueues the Addon of each file that has changed. Gives the scanner back, unless it panicked.
 async fn scan(files: &Files, mut scanner: Scanner, depth: Depth) -> Option<Scanner> {
     let began = Instant::now();
+    files.new_trees.lock().drain(..).for_each(|tree| scanner.set_tree(tree));
     let facts = Facts { kube_version: files.discovery.last().kube_version.clone(), node_name: files.node_name.clone() };
     let (mut scan, scanner) = tokio::task::spawn_blocking(move || (scanner.scan(&facts, depth), scanner)).await.ok()?;
     let found = std::mem::take(&mut scan.files);
@@ -216,6 +235,9 @@ async fn scan(files: &Files, mut scanner: Scanner, depth: Depth) -> Option<Scann
     // A directory that has come or gone changes what the absence of a file means.
     if before.scan != files.latest.lock().scan {
         files.queue.enqueue_all(|owner| owner.kind == OwnerKind::Addon && !by_name.contains_key(&owner.name));
+    }
+    if before.scan.keys_checksum != files.latest.lock().scan.keys_checksum {
+        files.queue.retry_all(|reason| matches!(reason, Some(Reason::InvalidFile | Reason::ValuesUnavailable)));
     }
     files.scanned.send_replace(Some(began));
     Some(scanner)

@@ -3,7 +3,7 @@
 //! ```text
 //! watchers ─▶ index ─┐                                  ┌─▶ addon ──────────┐
 //!                    ├─▶ queue ─▶ worker ─▶ reconcile ──┤                   ├─▶ status
-//! files ─────────────┘                                  └─▶ becket-release ─┘
+//! sources ─▶ files ──┘                                  └─▶ becket-release ─┘
 //! ```
 //!
 //! Watches and directory scans only put owners in the queue. A worker runs one reconcile of one owner. A reconcile
@@ -32,6 +32,7 @@ mod queue;
 mod reconcile;
 mod run;
 mod settings;
+mod sources;
 mod status;
 mod tracker;
 mod usage;
@@ -45,3 +46,4 @@ pub use inspect::inspect;
 pub use metrics::{Metrics, Progress};
 pub use run::{Ending, run};
 pub use settings::Settings;
+pub use sources::{SourceStatus, sources_query};

@@ -1,6 +1,6 @@
 //! What can be seen of a running operator from outside: its metrics, its readiness and its progress.
 //!
-//! No label holds a name, so the number of series does not grow with the cluster.
+//! No label holds the name of an object, so the number of series does not grow with the cluster.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -34,6 +34,8 @@ pub struct Metrics {
     events: Family<Labels<1>, Counter>,
     listed_at: Gauge,
     watch_errors: Counter,
+    fetched_at: Family<Labels<1>, Gauge>,
+    failing_sources: Family<Labels<1>, Gauge>,
 }
 
 /// How far the owners have come.
@@ -54,6 +56,8 @@ impl Metrics {
             events: Family::default(),
             listed_at: Gauge::default(),
             watch_errors: Counter::default(),
+            fetched_at: Family::default(),
+            failing_sources: Family::default(),
         };
         // `increase` overlooks the first step of a series that does not start at zero.
         for reason in [Reason::Installed, Reason::Upgraded, Reason::Repaired, Reason::Reinstalled, Reason::Replaced] {
@@ -76,6 +80,15 @@ impl Metrics {
 
     pub(crate) fn note_resync(&self) {
         self.listed_at.set(now());
+    }
+
+    pub(crate) fn note_poll(&self, url: &str, has_succeeded: bool) {
+        // The encoder writes a label's value as it is.
+        let label = [("url", url.replace('\\', "%5C").replace('"', "%22"))];
+        self.failing_sources.get_or_create(&label).set((!has_succeeded).into());
+        if has_succeeded {
+            self.fetched_at.get_or_create(&label).set(now());
+        }
     }
 
     pub(crate) fn note_watch_error(&self) {
@@ -131,6 +144,7 @@ impl Metrics {
             let count = queue.as_ref().map_or(0, |queue| queue.retained(kind));
             retained.get_or_create(&[("kind", kind.name().into())]).set(count.try_into().unwrap_or(i64::MAX));
         }
+        let leads = queue.is_some();
         let depth = queue.map_or(0, |queue| queue.depth());
 
         let mut registry = Registry::default();
@@ -151,6 +165,18 @@ impl Metrics {
         );
         own.register("queue_depth", "Reconciles that are due and have not begun", ConstGauge::new(depth as u64));
         own.register("watch_errors", "Watches and resyncs that ended with an error", self.watch_errors.clone());
+        if leads {
+            own.register(
+                "source_last_success_timestamp_seconds",
+                "When a git or OCI source was last fetched, or found unchanged",
+                self.fetched_at.clone(),
+            );
+            own.register(
+                "source_failing",
+                "1 if the last poll of a git or OCI source failed",
+                self.failing_sources.clone(),
+            );
+        }
         own.register("events", "Events", self.events.clone());
         own.register("api_requests", "Requests to the API server; the code 0 stands for no answer", requests);
         if let Some(bytes) = resident_bytes() {

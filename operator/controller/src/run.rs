@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_api::names::{BECKET, SYSTEM_NAMESPACE};
+use becket_api::names::SYSTEM_NAMESPACE;
 use becket_cluster::{AdminClient, Discovery, Lease};
-use becket_plan::json::fingerprint;
 use becket_plan::{Owner, Selector};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -16,6 +15,7 @@ use crate::controller::Controller;
 use crate::error::Error;
 use crate::metrics::Metrics;
 use crate::settings::Settings;
+use crate::sources::Sources;
 use crate::{files, old_records, once, watchers, worker};
 
 const START_PAUSE: Duration = Duration::from_secs(2);
@@ -36,11 +36,7 @@ pub async fn run(
 ) -> Result<Ending, Error> {
     // A standby must refuse a bad selector too, and not only once it leads.
     Selector::parse(&settings.selector).map_err(Error::Selector)?;
-    let name = match settings.selector.as_str() {
-        "" => BECKET.to_owned(),
-        selector => format!("{BECKET}-{:016x}", fingerprint(selector, &().into())),
-    };
-    let lease = Lease::new(&client, SYSTEM_NAMESPACE, &name);
+    let lease = Lease::new(&client, SYSTEM_NAMESPACE, &settings.lease_name());
     let ending = tokio::select! {
         () = stop => Ok(Ending::Stopped),
         ending = contend(&client, &settings, &lease, &metrics) => ending,
@@ -88,10 +84,22 @@ async fn contend(
 }
 
 async fn lead(controller: Arc<Controller>) -> Result<Ending, Error> {
-    let Controller { settings, client, discovery, crds, files, queue, .. } = &*controller;
+    let Controller { settings, crds, queue, .. } = &*controller;
     controller.metrics.lead(queue);
     retry_at_start(settings, || crds.install()).await?;
+    let sources = retry_at_start(settings, || Sources::open(&controller)).await?;
+    tokio::select! {
+        () = sources.keep_polling() => Err(Error::Internal),
+        ending = operate(&controller, &sources) => ending,
+    }
+}
 
+async fn operate(controller: &Arc<Controller>, sources: &Sources<'_>) -> Result<Ending, Error> {
+    let Controller { settings, client, discovery, crds, files, queue, .. } = &**controller;
+    sources.wait_for_first_polls().await;
+    if let Some(failure) = sources.first_failure().await.filter(|_| settings.once) {
+        return Err(Error::Source(failure));
+    }
     // These tasks end only by a panic, and the process must not go on without one of them.
     let mut tasks = JoinSet::new();
     if !files.roots().is_empty() {
@@ -112,7 +120,7 @@ async fn lead(controller: Arc<Controller>) -> Result<Ending, Error> {
         _ = tasks.join_next() => Err(Error::Internal),
         () = discovery.keep_current(settings.resync) => Err(Error::Internal),
         () = crds.keep_installed(settings.resync) => Err(Error::Internal),
-        () = old_records::keep_collecting(&controller) => Err(Error::Internal),
+        () = old_records::keep_collecting(controller) => Err(Error::Internal),
         unready = once::finish(queue), if settings.once => match files.unreadable_root() {
             Some(root) if unready.is_empty() => Err(Error::UnreadableDirectory(root.into())),
             _ => Ok(Ending::Finished(unready)),

@@ -74,9 +74,12 @@ impl<'a> StatusWriter<'a> {
         let mut status = with_conditions(&resource.status, reason, &message, resource.generation);
         if let Some(report) = report {
             status.resources = report.resources.clone().or(status.resources);
-            // A merge patch cannot remove a list by leaving it out, so one that has been there stays, if empty.
+            // A merge patch cannot remove a field by leaving it out, so one that has been there stays, if empty.
             let retained = report.retained.clone().filter(|retained| !retained.is_empty() || status.retained.is_some());
             status.retained = retained.or(status.retained);
+            let source_revision = report.source_revision.clone();
+            let source_revision = source_revision.filter(|one| !one.is_empty() || status.source_revision.is_some());
+            status.source_revision = source_revision.or(status.source_revision);
             status.revision = report.revision.or(status.revision);
         }
         shorten(&mut status, LARGEST_RESOURCE.saturating_sub(resource.bytes));
@@ -112,7 +115,8 @@ impl<'a> StatusWriter<'a> {
 
     async fn publish(&self, reason: Reason, message: String) {
         if let Some(Resource { uid, .. }) = &self.resource {
-            events::publish(self.controller, self.owner, uid, reason, message).await;
+            let (kind, key) = (Kind::from(self.owner.kind), self.owner.key());
+            events::publish(self.controller, kind, key, uid, reason, message).await;
         }
     }
 }

@@ -10,7 +10,9 @@ pub fn applied_by_k3s(path: &Path) -> bool {
         .map(|name| name.to_string_lossy())
         .is_some_and(|name| !name.starts_with('.') && rules::without_data_extension(&name).is_some());
     let below_server = |path: &Path| path.ancestors().any(is_server_manifests);
+    // The path of a fetched file is a URL.
     taken
+        && path.is_absolute()
         && (below_server(path) || path.ancestors().skip(1).flat_map(Path::canonicalize).any(|real| below_server(&real)))
 }
 

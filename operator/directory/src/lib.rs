@@ -5,7 +5,9 @@
 //! file.
 
 mod bytes;
+mod documents;
 mod emptiness;
+mod encrypted;
 mod error;
 mod file;
 mod k3s;
@@ -20,8 +22,8 @@ mod open_files;
 mod reader;
 mod rules;
 mod scanner;
-mod sops;
 mod template;
+mod trees;
 mod values;
 mod walk;
 mod words;
@@ -34,6 +36,7 @@ pub use locate::{field_in_complaint, follow_path};
 pub use notifier::Notifier;
 pub use reader::{Content, Reader};
 pub use scanner::{Absence, Config, Depth, Scan, Scanner};
-pub use sops::Ciphertext;
+pub use trees::{Tree, Trees};
 pub use values::Facts;
+pub use walk::has_manifests;
 pub use words::Words;

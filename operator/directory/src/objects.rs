@@ -94,12 +94,15 @@ fn problem(path: &Path, object: &Object, fault: &str) -> Error {
     Error::at(path, Some(object.line), format!("{within}{fault}"))
 }
 
-/// The items, if it is a List. A custom resource may be called `AllowList` and have items, but it also has a name.
+/// A custom resource may be called `AllowList` and have items, but it also has a name.
+pub(crate) fn is_list(value: &Value) -> bool {
+    let item_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
+    item_kind.is_some_and(|kind| kind.is_empty() || value.pointer("/metadata/name").is_none())
+}
+
+/// The items, if it is a List.
 fn take_items(value: &mut Value) -> Option<Vec<Value>> {
-    let item_kind = value.get("kind")?.as_str()?.strip_suffix("List")?.to_owned();
-    if !item_kind.is_empty() && value.pointer("/metadata/name").is_some() {
-        return None;
-    }
+    let item_kind = value["kind"].as_str()?.strip_suffix("List").filter(|_| is_list(value))?.to_owned();
     let mut items = match value.get_mut("items")? {
         Value::Array(items) => std::mem::take(items),
         Value::Null => Vec::new(),

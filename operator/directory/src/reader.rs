@@ -1,21 +1,25 @@
-//! Reads one file, and fills it in if it is a template.
+//! Reads one file: fills it in if it is a template, and decrypts it if it is encrypted.
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use becket_yaml::{Document, Duplicates, Outline, read_documents};
+use becket_sops::{Ciphertext, Keys};
+use becket_yaml::{Document, Outline};
 use parking_lot::RwLock;
 use serde_json::Value;
 
 use crate::bytes::{checksum, decode, is_blank, read_bytes};
+use crate::documents::{self, parse};
 use crate::error::Error;
 use crate::file::{File, State};
 use crate::locate::field_in_complaint;
 use crate::objects::{self, Object, Objects};
-use crate::rules;
-use crate::sops::Ciphertext;
 use crate::template::{self, Values};
+use crate::trees::Trees;
+use crate::values::ClusterValues;
+use crate::words::Words;
+use crate::{encrypted, rules};
 
 /// What a file holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,18 +34,25 @@ pub struct Content {
     /// Names a key that stands twice in one map. The last counts, as with kubectl. A lost `---` looks the same, so an
     /// object that is missing from `objects` may still be wanted.
     pub duplicate_key: Option<String>,
+    /// Under `Keys::StandIns`, if the file has encrypted values: how many objects are left out, as even their kind or
+    /// name is encrypted.
+    pub stand_ins: Option<usize>,
 }
 
-/// Reads files with its scanner's current cluster values.
+/// Reads files with its scanner's current cluster values and fetched trees.
 #[derive(Clone)]
 pub struct Reader {
     values: Arc<RwLock<Result<Arc<Values>, Error>>>,
+    trees: Arc<RwLock<Arc<Trees>>>,
+    keys: Keys,
 }
 
 /// A file's bytes, after filling in.
 struct Filled {
     bytes: Vec<u8>,
-    is_template: bool,
+    checksum: String,
+    /// For a template, its own text and the values that it was filled from.
+    template: Option<(String, Arc<Values>)>,
 }
 
 /// What a template gave when it was last filled in. That holds until its text or the cluster values change.
@@ -52,20 +63,39 @@ pub(crate) struct LastFill {
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { values: Arc::new(RwLock::new(Ok(Arc::new(Values::new(Value::Null))))) }
+        Self::new(Trees::default(), Keys::None)
     }
 }
 
 impl Reader {
+    pub(crate) fn new(trees: Trees, keys: Keys) -> Self {
+        let values = Ok(Arc::new(Values::new(ClusterValues::default())));
+        Self { values: Arc::new(RwLock::new(values)), trees: Arc::new(RwLock::new(Arc::new(trees))), keys }
+    }
+
     pub fn read(&self, file: &File) -> Result<Content, Error> {
         let filled = self.fill_or_refuse(&file.path)?;
-        let Objects { found, problems, duplicate_key } = filled.objects(&file.path)?;
+        let (Objects { found, problems, duplicate_key }, stand_ins) = self.objects(&file.path, &filled)?;
         Ok(Content {
-            checksum: checksum(&filled.bytes),
+            checksum: filled.checksum,
             objects: found.into_iter().map(|object| object.value).collect(),
             duplicate_key: duplicate_key.as_ref().map(Error::to_string),
             problems: problems.iter().map(Error::to_string).collect(),
+            stand_ins,
         })
+    }
+
+    /// The file as it is stored.
+    pub fn bytes(&self, file: &File) -> Result<Vec<u8>, Error> {
+        read_bytes(&file.path, &self.trees())
+    }
+
+    pub fn words(&self, file: &File) -> Words {
+        Words::of(&file.path, &self.trees())
+    }
+
+    pub fn trees(&self) -> Arc<Trees> {
+        self.trees.read().clone()
     }
 
     /// Puts the file and line before each of the API server's complaints about an object from `file`. The line is that
@@ -84,21 +114,20 @@ impl Reader {
     pub fn outlines(&self, file: &File) -> Vec<(Value, Outline)> {
         let read = || {
             let filled = self.fill_or_refuse(&file.path).ok()?;
-            let text = decode(&file.path, &filled.bytes).ok()?;
-            let documents = Outline::read(&text).ok().or_else(|| Outline::read(&separate_json(&text)?).ok())?;
+            let documents = documents::outlines(&decode(&file.path, &filled.bytes).ok()?)?;
             let by_line: HashMap<_, _> = documents.iter().map(|document| (document.line, document)).collect();
             let with_outline = |Object { value, line, items }| {
                 let path: Vec<_> = items.iter().flat_map(|index: &usize| ["items".into(), index.to_string()]).collect();
                 (value, by_line.get(&line).map(|document| document.closest(&path).clone()).unwrap_or_default())
             };
-            Some(filled.objects(&file.path).ok()?.found.into_iter().map(with_outline).collect())
+            Some(self.objects(&file.path, &filled).ok()?.0.found.into_iter().map(with_outline).collect())
         };
         read().unwrap_or_default()
     }
 
     /// Fills in a template only if `last` is not about the same text, so that a slow one does not slow every scan.
     pub(crate) fn state(&self, path: &Path, last: &mut Option<LastFill>) -> State {
-        let bytes = match read_bytes(path) {
+        let bytes = match read_bytes(path, &self.trees()) {
             Ok(bytes) if is_blank(&bytes) => return State::Empty,
             Ok(bytes) => bytes,
             Err(error) => return State::Broken(error.to_string()),
@@ -111,17 +140,28 @@ impl Reader {
             return last.state.clone();
         }
         let state = match self.fill(path, &bytes) {
-            Ok(filled) => State::Present { checksum: checksum(&filled) },
+            Ok(Filled { checksum, .. }) => State::Present { checksum },
             Err(error) => State::Broken(error.to_string()),
         };
         *last = Some(LastFill { source_checksum, state: state.clone() });
         state
     }
 
+    pub(crate) fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    pub(crate) fn set_trees(&self, trees: Trees) {
+        *self.trees.write() = Arc::new(trees);
+    }
+
     /// Returns whether they differ from the last.
-    pub(crate) fn set_values(&self, values: Result<Value, Error>) -> bool {
+    pub(crate) fn set_values(&self, values: Result<ClusterValues, Error>) -> bool {
         let mut current = self.values.write();
-        let changed = current.as_ref().map(|current| current.data()) != values.as_ref();
+        let changed = match (&*current, &values) {
+            (Ok(current), Ok(values)) => !current.is_same(values),
+            (current, values) => current.as_ref().err() != values.as_ref().err(),
+        };
         if changed {
             if let Err(error) = &values {
                 tracing::warn!("the cluster values cannot be used: {error}");
@@ -132,69 +172,63 @@ impl Reader {
     }
 
     fn fill_or_refuse(&self, path: &Path) -> Result<Filled, Error> {
-        let (bytes, is_template) = (read_bytes(path)?, rules::is_template(path));
+        let bytes = read_bytes(path, &self.trees())?;
         if is_blank(&bytes) {
             return Err(Error::new(path, "the file is empty and may be half written"));
+        } else if rules::is_template(path) {
+            return self.fill(path, &bytes);
         }
-        Ok(Filled { bytes: if is_template { self.fill(path, &bytes)? } else { bytes }, is_template })
+        Ok(Filled { checksum: checksum(&bytes), bytes, template: None })
     }
 
-    fn fill(&self, path: &Path, source: &[u8]) -> Result<Vec<u8>, Error> {
+    fn fill(&self, path: &Path, source: &[u8]) -> Result<Filled, Error> {
         let values = self.values.read().clone();
         let values = values.map_err(|error| Error::new(path, format!("the cluster values cannot be used: {error}")))?;
-        template::fill(path, &decode(path, source)?, &values)
+        let source = decode(path, source)?.into_owned();
+        let bytes = template::fill(path, &source, &values.merged)?;
+        Ok(Filled { checksum: checksum(&[&*values.salt, &bytes].concat()), bytes, template: Some((source, values)) })
     }
-}
 
-impl Filled {
-    fn objects(&self, path: &Path) -> Result<Objects, Error> {
-        let (mut documents, duplicate_key) = parse(path, &decode(path, &self.bytes)?)?;
-        if self.is_template {
-            template::restore(&mut documents).map_err(|(line, cause)| Error::at(path, Some(line), cause))?;
-        }
+    /// With what `Content::stand_ins` is to say.
+    fn objects(&self, path: &Path, filled: &Filled) -> Result<(Objects, Option<usize>), Error> {
+        let text = decode(path, &filled.bytes)?;
+        let (mut documents, duplicate_key, public) = match &filled.template {
+            Some((source, values)) => {
+                let (documents, duplicate_key) = parse_filled(path, &text)?;
+                (documents, duplicate_key, public_documents(path, source, values))
+            }
+            None => match self.keys.decrypt(&text).map_err(|error| Error::new(path, error))? {
+                Some(decrypted) => {
+                    let split =
+                        |becket_sops::Document { line, value, unencrypted }| (Document { line, value }, unencrypted);
+                    let (documents, public) = decrypted.documents.into_iter().map(split).unzip();
+                    (documents, None, Some(public))
+                }
+                None => parse(path, &text).map(|(documents, duplicate_key)| (documents, duplicate_key, None))?,
+            },
+        };
         // SOPS encrypts a file as a whole, so one such document refuses all.
         if let Some((line, ciphertext)) =
             documents.iter().find_map(|one| Some((one.line, Ciphertext::find(&one.value)?)))
         {
             return Err(Error::at(path, Some(line), ciphertext));
         }
-        Ok(Objects { duplicate_key, ..objects::collect(path, documents) })
+        let has_secrets = public.is_some_and(|public| encrypted::mark(&mut documents, &public));
+        let stand_ins = (has_secrets && self.keys == Keys::StandIns).then(|| encrypted::remove_unnamed(&mut documents));
+        Ok((Objects { duplicate_key, ..objects::collect(path, documents) }, stand_ins))
     }
 }
 
-/// The documents, and the first key that stands twice in one map.
-fn parse(path: &Path, text: &str) -> Result<(Vec<Document>, Option<Error>), Error> {
-    match parse_with(path, text, Duplicates::Refuse) {
-        Ok(documents) => Ok((documents, None)),
-        Err(refusal) => Ok((parse_with(path, text, Duplicates::LastWins)?, Some(refusal))),
-    }
+fn parse_filled(path: &Path, text: &str) -> Result<(Vec<Document>, Option<Error>), Error> {
+    let (mut documents, duplicate_key) = parse(path, text)?;
+    template::restore(&mut documents).map_err(|(line, cause)| Error::at(path, Some(line), cause))?;
+    Ok((documents, duplicate_key))
 }
 
-fn parse_with(path: &Path, text: &str, duplicates: Duplicates) -> Result<Vec<Document>, Error> {
-    read_documents(text, duplicates)
-        .or_else(|error| separate_json(text).ok_or(error).and_then(|text| read_documents(&text, duplicates)))
-        .map_err(|error| match text.lines().take(error.line).position(|line| line.trim_start().starts_with("//")) {
-            Some(index) if text.trim_start().starts_with(['{', '/']) => {
-                Error::at(path, Some(index + 1), "neither JSON nor YAML has // comments")
-            }
-            _ => Error::yaml(path, &error),
-        })
-}
-
-/// kubectl takes JSON objects one after another, as `jq` prints them. That is not YAML until each has a marker, which
-/// goes on the object's own first line so that line numbers hold.
-fn separate_json(text: &str) -> Option<String> {
-    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
-    let mut separated = String::with_capacity(text.len());
-    let mut start = 0;
-    while stream.next().transpose().ok()?.is_some() {
-        let (space, object) = text.get(start..stream.byte_offset())?.split_once('{')?;
-        separated.extend(space.matches('\n'));
-        if !separated.is_empty() && !separated.ends_with('\n') {
-            separated.push('\n');
-        }
-        separated.extend(["--- {", object]);
-        start = stream.byte_offset();
-    }
-    Some(separated)
+/// What a template gives with other values in place of the encrypted ones, if there are any. If it then fails, it
+/// gives nothing, so that all of its real output counts as secret.
+fn public_documents(path: &Path, source: &str, values: &Values) -> Option<Vec<Value>> {
+    let filled = template::fill(path, source, values.public.as_ref()?);
+    let documents = filled.and_then(|bytes| parse_filled(path, &decode(path, &bytes)?));
+    Some(documents.map_or(Vec::new(), |(documents, _)| documents.into_iter().map(|one| one.value).collect()))
 }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use becket_sops::Keys;
+
 use crate::error::{Error, shown};
 use crate::file::{File, State};
 use crate::kustomize::{self, Kustomizations};
@@ -15,6 +17,7 @@ use crate::names::Names;
 use crate::open_files::OpenFiles;
 use crate::reader::{LastFill, Reader};
 use crate::rules;
+use crate::trees::{self, Tree, Trees};
 use crate::values::{self, Facts};
 use crate::walk::{self, Found, Identity, Walk};
 
@@ -29,6 +32,9 @@ pub struct Config {
     pub disabled: Vec<String>,
     /// `--cluster-values`, weakest first.
     pub cluster_values: Vec<PathBuf>,
+    /// The trees that those paths are in, where they are not local.
+    pub trees: Trees,
+    pub sops_keys: Keys,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +53,10 @@ pub struct Scan {
     pub unreliable: Vec<PathBuf>,
     /// Those of them that are merely empty.
     empty: Vec<PathBuf>,
+    /// Why each fetched tree that is missing is so.
+    missing_trees: Vec<String>,
+    /// Changes when a SOPS key does, and then a file that could not be decrypted is worth another try.
+    pub keys_checksum: Option<[u8; 32]>,
 }
 
 /// What it means that a scan lacks a file.
@@ -120,22 +130,28 @@ pub struct Scanner {
     /// The nested directories that were seen to hold something.
     filled: HashMap<PathBuf, Identity>,
     left_out: BTreeMap<PathBuf, String>,
+    /// The folder of each fetched tree, with its stamp when it was first seen.
+    tree_stamps: HashMap<PathBuf, u64>,
     pub(crate) interests: Arc<Interests>,
     pub(crate) open_files: Arc<OpenFiles>,
 }
 
 impl Scanner {
     pub fn new(config: Config) -> Self {
-        let absolute = |path: PathBuf| std::path::absolute(&path).map_or(path, |path| path.components().collect());
+        let absolute = |path: PathBuf| match config.trees.of(&path) {
+            Some(_) => path,
+            None => std::path::absolute(&path).map_or(path, |path| path.components().collect()),
+        };
         Self {
             roots: config.directories.into_iter().map(absolute).collect(),
             disabled: config.disabled,
             values_files: config.cluster_values.into_iter().map(absolute).collect(),
-            reader: Reader::default(),
+            reader: Reader::new(config.trees, config.sops_keys),
             names: Names::default(),
             seen: HashMap::new(),
             filled: HashMap::new(),
             left_out: BTreeMap::new(),
+            tree_stamps: HashMap::new(),
             interests: Arc::default(),
             open_files: Arc::default(),
         }
@@ -163,11 +179,39 @@ impl Scanner {
         &self.left_out
     }
 
+    /// Puts a tree in place of the one with the same top, for the scans that follow and for every reader.
+    pub fn set_tree(&mut self, tree: Tree) {
+        let mut trees = Trees::clone(&self.reader.trees());
+        trees.0.retain(|other| other.top != tree.top);
+        trees.0.push(tree);
+        self.reader.set_trees(trees);
+    }
+
+    /// Nothing may change a fetched tree. If something has, such as a cleaner of old files, the tree is dropped, or
+    /// its missing files would pass for deleted and its edited files for verified.
     pub fn scan(&mut self, facts: &Facts, depth: Depth) -> Scan {
+        let mut trees = Trees::clone(&self.reader.trees());
+        let stamp_of = |folder: &PathBuf| self.tree_stamps.get(folder).copied().unwrap_or_else(|| trees::stamp(folder));
+        self.tree_stamps =
+            trees.0.iter().flat_map(|tree| &tree.folder).map(|one| (one.clone(), stamp_of(one))).collect();
+        let scan = self.scan_as_it_is(facts, depth);
+        let is_changed = |folder: &PathBuf| self.tree_stamps.get(folder) != Some(&trees::stamp(folder));
+        let Some(changed) = trees.0.iter_mut().find(|tree| tree.folder.as_ref().is_ok_and(is_changed)) else {
+            return scan;
+        };
+        changed.folder = Err("its fetched copy was changed on disk, and is to be fetched again".into());
+        self.reader.set_trees(trees);
+        self.scan(facts, depth)
+    }
+
+    fn scan_as_it_is(&mut self, facts: &Facts, depth: Depth) -> Scan {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs().cast_signed());
         self.open_files.forget_stalled();
-        let values_changed = self.reader.set_values(values::load(&self.values_files, facts, &self.open_files));
-        let mut walk = Walk::over(&self.roots);
+        let (trees, keys) = (self.reader.trees(), self.reader.keys());
+        let keys_checksum = keys.checksum();
+        let values = values::load(&self.values_files, facts, &self.open_files, &trees, keys);
+        let values_changed = self.reader.set_values(values);
+        let mut walk = Walk::over(&self.roots, &trees);
         self.judge_hollow_directories(&mut walk);
         let mut candidates = self.choose(&mut walk, now);
         candidates.sort_by(|a, b| (a.root, a.path.as_os_str()).cmp(&(b.root, b.path.as_os_str())));
@@ -206,15 +250,20 @@ impl Scanner {
             }
         }
         self.left_out = walk.left_out;
+        // Whoever swaps a fetched tree asks for a scan, so those need no notifications.
+        let fetched: Vec<_> = self.tree_stamps.keys().flat_map(|folder| folder.canonicalize()).collect();
+        walk.interests
+            .retain(|place, _| !fetched.iter().any(|folder| place.starts_with(folder.parent().unwrap_or(folder))));
         self.interests = Arc::new(walk.interests);
-        Scan { files, unreliable: walk.unreliable, empty: walk.empty }
+        let missing_trees = trees.0.iter().filter_map(|tree| tree.folder.clone().err()).collect();
+        Scan { files, unreliable: walk.unreliable, empty: walk.empty, missing_trees, keys_checksum }
     }
 
     /// A folder whose last file was deleted looks like the mount point of a volume that went away. It is believed only
-    /// if this very directory was seen with files in it.
+    /// if this very directory was seen with files in it, or is part of a fetched tree.
     fn judge_hollow_directories(&mut self, walk: &mut Walk) {
         for (path, identity) in std::mem::take(&mut walk.hollow) {
-            if self.filled.get(&path) == Some(&identity) {
+            if self.filled.get(&path) == Some(&identity) || self.reader.trees().of(&path).is_some() {
                 walk.filled.insert(path, identity);
             } else {
                 walk.distrust_empty(&path);
@@ -224,8 +273,9 @@ impl Scanner {
     }
 
     fn choose(&self, walk: &mut Walk, now: i64) -> Vec<Candidate> {
-        let values_files: HashSet<_> = (self.values_files.iter())
-            .flat_map(|path| links::resolve(Path::new("/"), path, &mut walk.interests))
+        let trees = self.reader.trees();
+        let values_files: HashSet<_> = (self.values_files.iter().flat_map(|path| trees.locate(path)))
+            .flat_map(|place| links::resolve(Path::new("/"), &place, &mut walk.interests))
             .collect();
         let mut first_paths: HashMap<PathBuf, PathBuf> = HashMap::new();
         let mut candidates = Vec::with_capacity(walk.found.len());
@@ -300,7 +350,9 @@ impl Scanner {
         let found: HashSet<_> = candidates.iter().map(|file| file.path.clone()).collect();
         for path in self.names.paths().filter(|path| !found.contains(*path)) {
             let chart = path.ancestors().find_map(|folder| Some((folder, *walk.charts.get(folder)?)));
-            if let Some((folder, root)) = chart.filter(|_| path.is_file()) {
+            if let Some((folder, root)) =
+                chart.filter(|_| self.reader.trees().locate(path).is_ok_and(|place| place.is_file()))
+            {
                 let cause = format!("{} now holds a Chart.yaml; move that or this file", shown(folder));
                 candidates.push(self.refused(walk, root, path, &cause));
             }

@@ -10,6 +10,7 @@ use crate::emptiness::Contents;
 use crate::error::{Error, shown};
 use crate::links::{self, Interests};
 use crate::rules;
+use crate::trees::Trees;
 
 /// A device and an inode. It changes when a directory is unmounted or replaced.
 pub(crate) type Identity = (u64, u64);
@@ -59,11 +60,18 @@ pub(crate) struct Walk {
     links: VecDeque<Place>,
 }
 
+/// Whether a scan of this directory would find any file.
+pub fn has_manifests(directory: &Path) -> bool {
+    let walk = Walk::over(&[directory.to_owned()], &Trees::default());
+    !walk.found.is_empty() || !walk.skips.is_empty()
+}
+
 impl Walk {
-    pub fn over(roots: &[PathBuf]) -> Self {
+    pub fn over(roots: &[PathBuf], trees: &Trees) -> Self {
         let mut walk = Self::default();
         for (root, path) in roots.iter().enumerate() {
-            match links::resolve(Path::new("/"), path, &mut walk.interests) {
+            let place = trees.locate(path).map_err(io::Error::other);
+            match place.and_then(|place| links::resolve(Path::new("/"), &place, &mut walk.interests)) {
                 Ok(real) => {
                     walk.real_roots.push(real.clone());
                     walk.queue(Place { root, path: path.clone(), real });

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use becket_sops::PREFIX;
+
 use crate::bytes::{decode, read_bytes};
-use crate::file::File;
+use crate::rules;
+use crate::trees::Trees;
 use crate::walk::Walk;
-use crate::{rules, sops};
 
 #[derive(Default)]
 pub struct Words {
@@ -21,6 +23,19 @@ pub struct Words {
 }
 
 impl Words {
+    /// A file that cannot be read has none. A kustomization has those of every file in its folder.
+    pub(crate) fn of(path: &Path, trees: &Trees) -> Self {
+        let mut words = Self::default();
+        match path.parent().filter(|_| rules::is_kustomization(path)) {
+            Some(folder) => {
+                let found = Walk::over(&[folder.to_owned()], trees).found;
+                found.iter().for_each(|one| words.add_file(&one.place.path, trees));
+            }
+            None => words.add_file(path, trees),
+        }
+        words
+    }
+
     /// Whether the file may be meant to hold this object.
     pub fn mention(&self, kind: &str, name: &str) -> bool {
         self.capitalised.contains(kind)
@@ -32,10 +47,10 @@ impl Words {
         self.is_indirect || self.namespaces.is_empty() || namespace == "default" || self.namespaces.contains(namespace)
     }
 
-    fn add_file(&mut self, path: &Path) {
-        let bytes = read_bytes(path).unwrap_or_default();
+    fn add_file(&mut self, path: &Path, trees: &Trees) {
+        let bytes = read_bytes(path, trees).unwrap_or_default();
         let text = decode(path, &bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
-        let encrypted = split(sops::PREFIX).next().filter(|_| text.contains(sops::PREFIX));
+        let encrypted = split(PREFIX).next().filter(|_| text.contains(PREFIX));
         self.is_indirect |= encrypted.is_some() || text.contains("{{");
         let mut last = "";
         for word in split(&text) {
@@ -50,20 +65,6 @@ impl Words {
             }
             last = word;
         }
-    }
-}
-
-impl File {
-    /// A file that cannot be read has none. A kustomization has those of every file in its folder.
-    pub fn words(&self) -> Words {
-        let mut words = Words::default();
-        match self.path.parent().filter(|_| rules::is_kustomization(&self.path)) {
-            Some(folder) => {
-                Walk::over(&[folder.to_owned()]).found.iter().for_each(|one| words.add_file(&one.place.real))
-            }
-            None => words.add_file(&self.path),
-        }
-        words
     }
 }
 

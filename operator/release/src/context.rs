@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use becket_apply::{Context, MaxPrune, inputs, manifest};
 use becket_plan::ReleaseId;
+use becket_sops::Keys;
 use becket_source::Fetcher;
 use becket_store::{ReleaseRecord, Revision};
 use k8s_openapi::api::core::v1::ServiceAccount;
 
 use crate::error::{Error, Result};
 use crate::loaded::LoadedCharts;
+use crate::local_charts::LocalCharts;
 use crate::next_action::Policy;
 use crate::spec::Spec;
 
@@ -31,6 +33,7 @@ pub struct Settings {
     pub trusted_namespaces: Vec<String>,
     pub own_release: Option<ReleaseId>,
     pub max_steps: Option<u64>,
+    pub sops_keys: Keys,
 }
 
 impl Settings {
@@ -40,11 +43,19 @@ impl Settings {
 
     /// Refuses a HelmChart that must name a ServiceAccount, and does not.
     pub(crate) fn check_account(&self, spec: &Spec) -> Result<()> {
-        let namespace = &spec.owner.namespace;
-        match spec.account().is_none() && self.require_service_account && !self.trusted_namespaces.contains(namespace) {
-            true => Err(Error::ServiceAccountRequired(namespace.clone())),
+        match spec.account().is_none() && self.is_tenants(spec) {
+            true => Err(Error::ServiceAccountRequired(spec.owner.namespace.clone())),
             false => Ok(()),
         }
+    }
+
+    /// `None` for a tenant, who could otherwise paste anyone's ciphertext into a HelmChart and read the result.
+    pub(crate) fn sops_keys_for(&self, spec: &Spec) -> Option<&Keys> {
+        (!self.is_tenants(spec)).then_some(&self.sops_keys)
+    }
+
+    fn is_tenants(&self, spec: &Spec) -> bool {
+        self.require_service_account && !self.trusted_namespaces.contains(&spec.owner.namespace)
     }
 
     pub(crate) fn policy(&self, spec: &Spec, release: Option<&ReleaseId>) -> Policy {
@@ -61,16 +72,15 @@ pub struct Shared {
     pub(crate) settings: Settings,
     /// `--once`, or `becket diff`.
     pub(crate) runs_once: bool,
-    /// The manifests directories, outside which no local chart may lie.
-    pub(crate) directories: Vec<PathBuf>,
+    pub local_charts: LocalCharts,
     pub(crate) fetcher: Arc<Fetcher>,
     pub(crate) charts: LoadedCharts,
 }
 
 impl Shared {
-    pub fn new(settings: Settings, runs_once: bool, directories: Vec<PathBuf>) -> Self {
+    pub fn new(settings: Settings, runs_once: bool, local_charts: LocalCharts) -> Self {
         let fetcher = Arc::new(settings.fetcher());
-        Self { settings, runs_once, directories, fetcher, charts: LoadedCharts::default() }
+        Self { settings, runs_once, local_charts, fetcher, charts: LoadedCharts::default() }
     }
 }
 
@@ -96,6 +106,7 @@ impl<'a> ReleaseContext<'a> {
             .max_prune
             .filter(|_| spec.is_from_file)
             .map(|limit| MaxPrune { limit, sync: spec.sync.clone() });
+        cx.secrets.add_decrypted(&spec.decrypted);
         for revision in release.deployed.iter().chain(release.latest()) {
             revision.rendering.secret_values.iter().for_each(|file| cx.secrets.add_values(file));
             // A hook's log may quote the Secret of a hook that an earlier reconcile created.

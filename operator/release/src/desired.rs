@@ -11,13 +11,13 @@ mod source;
 pub(crate) mod values;
 mod whole_input;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::Reason;
 use becket_apply::{GraceTimer, NotReady, Retry, Step, Trigger, done};
 use becket_plan::json::text;
+use becket_source::CosignKeys;
 use becket_store::{HelmRelease, InputDigests, Record, ReleaseRecord, Revision, digest};
 use data_encoding::HEXLOWER;
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ pub(crate) use self::dependencies::refuse_cycle;
 use self::dependencies::wait_for_dependencies;
 use self::download::Download;
 use self::floor::is_downgrade;
-use self::source::{ChartRequest, load_cached, load_chart, read_data, refresh_period};
+use self::source::{ChartRequest, is_fetched, load_cached, load_chart, read_all, refresh_period};
 use self::values::MergedValues;
 use self::whole_input::{InputTimers, wait_for_files, wait_for_unreadable_files};
 use crate::context::ReleaseContext;
@@ -199,8 +199,12 @@ async fn compare(
         record.await_release(Some(location.id.clone()));
     }
     refuse_cycle(cx).await?;
-    let values = read_values(cx, &record.release).await?;
-    let (known, mut digests) = (record.release.input().cloned(), request_digests(spec, &values));
+    let (values, verify_keys) = read_referenced(cx, true).await?;
+    cx.limits.reserve(values.all.bytes())?;
+    if let Some(deployed) = &record.release.deployed {
+        values.secret.iter().for_each(|file| cx.secrets.add_counterparts(file, &deployed.rendering.config));
+    }
+    let (known, mut digests) = (record.release.input().cloned(), request_digests(spec, &values, verify_keys.as_ref()));
     let is_same_request = known.as_ref().is_some_and(|known| known.request == digests.request);
     let (is_refresh, has_same_capabilities) =
         (memory.is_refresh_due(cx), has_same_capabilities(cx, &record.release).await?);
@@ -225,11 +229,17 @@ async fn compare(
     }
     done!(memory.timers.wait_for_config(cx, is_new_request && (had_config || may_lack_config)).await?);
     let installed = installed_version(spec, known.as_ref(), &digests, found.as_ref());
-    let request = chart_request(spec, known.as_ref(), &digests, found.as_ref(), is_refresh);
+    let request =
+        ChartRequest { verify_keys, ..chart_request(spec, known.as_ref(), &digests, found.as_ref(), is_refresh) };
     let is_only_refresh = !is_new_request && has_same_capabilities && !request::is_local(spec);
     let loaded = match load_chart(cx, &mut memory.download, request).await {
         Err(error) if is_only_refresh && error.reason() == Reason::SourceUnavailable => {
             return Ok(keep_after_failed_refresh(cx, memory, &error));
+        }
+        // A local chart may have moved together with its HelmChart's file.
+        Err(error) if request::is_local(spec) => {
+            done!(wait_for_files(cx, known.as_ref()).await?);
+            return Err(error);
         }
         loaded => loaded?,
     };
@@ -241,7 +251,12 @@ async fn compare(
     if let Some(installed) = installed.filter(|installed| is_downgrade(spec, installed, chart.chart.version())) {
         let refusal = Error::Downgrade { installed, offered: chart.chart.version().into() };
         tracing::debug!("{refusal}");
-        chart = match load_cached(cx, known.as_ref().map_or("", |known| &known.archive)).await? {
+        chart = match load_cached(
+            cx,
+            known.as_ref().and_then(|known| trusted_archive(known, &digests)).unwrap_or_default(),
+        )
+        .await?
+        {
             Some(cached) => cached,
             None if is_only_refresh => return Ok(keep_after_failed_refresh(cx, memory, &refusal)),
             None => return Err(refusal),
@@ -260,7 +275,7 @@ async fn compare(
         }
         return Ok(keep_revision(record, memory, digests, is_sync));
     }
-    if request::is_local(spec) {
+    if request::is_local(spec) && !is_fetched(cx).await? {
         done!(memory.timers.wait_for_local_chart(cx, &digests.content));
     }
     // A local chart may have changed together with its HelmChart's file, so the files are checked after it was read.
@@ -299,18 +314,12 @@ fn keep_revision(record: &mut Record, memory: &mut InputMemory, digests: InputDi
     Desired::Unchanged { is_sync }
 }
 
-async fn read_values(cx: &ReleaseContext<'_>, release: &ReleaseRecord) -> Result<MergedValues> {
-    let mut found = HashMap::new();
-    for (key, source) in layers::sources(cx.spec) {
-        let data = read_data(cx, &key, !source.ignore_updates).await?;
-        found.extend(data.map(|data| (key, data)));
-    }
-    let values = values::merge(cx.spec, &found, cx.secrets)?;
-    cx.limits.reserve(values.all.bytes())?;
-    if let Some(deployed) = &release.deployed {
-        values.secret.iter().for_each(|file| cx.secrets.add_counterparts(file, &deployed.rendering.config));
-    }
-    Ok(values)
+/// The values and the keys of `verify`. With `watches`, a change to one that counts triggers a reconcile.
+async fn read_referenced(cx: &ReleaseContext<'_>, watches: bool) -> Result<(MergedValues, Option<CosignKeys>)> {
+    let sources = layers::sources(cx.spec).into_iter().map(|(key, source)| (key, watches && !source.ignore_updates));
+    let found = read_all(cx, sources.chain(cx.spec.verify_secret().map(|key| (key, watches))).collect()).await?;
+    let values = values::merge(cx.spec, &found, cx.shared.settings.sops_keys_for(cx.spec), cx.secrets)?;
+    Ok((values, request::verify_keys(cx.spec, &found)?))
 }
 
 /// The chart and the values of a revision, if they are still the input and no download is needed. Nothing is watched
@@ -319,12 +328,8 @@ pub(crate) async fn read_again(
     cx: &ReleaseContext<'_>,
     revision: &Revision,
 ) -> Option<(Arc<LoadedChart>, MergedValues)> {
-    let mut found = HashMap::new();
-    for (key, _) in layers::sources(cx.spec) {
-        found.extend(read_data(cx, &key, false).await.ok()?.map(|data| (key, data)));
-    }
-    let values = values::merge(cx.spec, &found, cx.secrets).ok()?;
-    if request_digests(cx.spec, &values).request != revision.input.request {
+    let (values, verify_keys) = read_referenced(cx, false).await.ok()?;
+    if request_digests(cx.spec, &values, verify_keys.as_ref()).request != revision.input.request {
         return None;
     }
     let chart = match request::is_local(cx.spec) || !cx.spec.chart.chart_content.is_empty() {
@@ -335,13 +340,16 @@ pub(crate) async fn read_again(
 }
 
 /// The digests that need no chart. The chart's own digest is still to be added to `content`.
-fn request_digests(spec: &Spec, values: &MergedValues) -> InputDigests {
+fn request_digests(spec: &Spec, values: &MergedValues, verify_keys: Option<&CosignKeys>) -> InputDigests {
     let (chart, crds) = (&spec.chart, spec.options.crds.unwrap_or_default());
     let content = digest(&json!([values.digest(), spec.options.patches, crds, spec.location]));
     let is_unversioned = chart.version.is_empty() && chart.chart_content.is_empty();
     let source = digest(&[&chart.chart, &chart.repo, &chart.version, &chart.chart_content]);
+    let verified_with = verify_keys.map(CosignKeys::digest);
+    let request = digest(&json!([content, source, spec.sync, is_unversioned.then_some(&spec.digest)]));
     InputDigests {
-        request: digest(&json!([content, source, spec.sync, is_unversioned.then_some(&spec.digest)])),
+        request: request + verified_with.as_deref().unwrap_or_default(),
+        verified_with,
         spec: spec.digest.clone(),
         sync: spec.sync.clone(),
         config_owner: spec.config_owner.clone(),
@@ -384,7 +392,13 @@ fn chart_request(
     let version = installed.filter(|_| asked.is_empty() && !has_tag).unwrap_or_else(|| asked.clone());
     let same_source = known.filter(|known| known.source == input.source && !is_sync && !is_refresh);
     let max_age = is_sync.then_some(Duration::ZERO);
-    ChartRequest { version, max_age, fallback: same_source.map(|known| known.archive.clone()) }
+    let fallback = same_source.and_then(|known| trusted_archive(known, input)).map(String::from);
+    ChartRequest { version, max_age, fallback, verify_keys: None }
+}
+
+/// The digest of the archive that was last used, unless it was not verified with the keys that count now.
+fn trusted_archive<'a>(known: &'a InputDigests, input: &InputDigests) -> Option<&'a str> {
+    (known.verified_with == input.verified_with).then_some(&known.archive)
 }
 
 /// If the release is to be at a location where the record has none: checks that it is free, and reads what is there.

@@ -27,8 +27,10 @@ pub enum Error {
     Credentials(String),
     #[error("the chart cannot be read: {0}")]
     UnreadableArchive(#[source] becket_chart::Error),
-    #[error(transparent)]
-    UnreadableDirectory(becket_chart::Error),
+    #[error("{0}")]
+    UnreadableDirectory(String),
+    #[error("the chart is in a git or OCI source: {0}")]
+    TreeUnavailable(String),
     #[error(transparent)]
     Render(becket_chart::Error),
     /// The chart rendered, but what it gave cannot be applied.
@@ -76,6 +78,7 @@ impl Error {
             | Self::Downgrade { .. }
             | Self::Credentials(_)
             | Self::UnreadableArchive(_)
+            | Self::TreeUnavailable(_)
             | Self::UnreadableDirectory(_) => Reason::SourceUnavailable,
             Self::Render(_) | Self::InvalidOutput(_) => Reason::RenderFailed,
             Self::Patch(_) => Reason::PatchFailed,

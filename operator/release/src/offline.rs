@@ -11,6 +11,7 @@ use becket_apply::redact::Secrets;
 use becket_chart::{Chart, Environment, SourceMap, UnusedValues, Values};
 use becket_cluster::Discovery;
 use becket_plan::{Object, ObjectKey, Owner, ReleaseId, Scope, kinds};
+use becket_sops::{EncryptedFields, Keys, is_stand_in};
 use becket_source::Request;
 use becket_store::{HelmRelease, InputDigests, Rendering, Revision, StoredChart, status};
 use serde::Deserialize;
@@ -89,22 +90,27 @@ impl OfflineRelease {
 
     /// The Secrets and ConfigMaps that it needs in order to fetch its chart.
     pub fn credentials(&self) -> Vec<ObjectKey> {
-        request::credentials(&self.spec).into_iter().flatten().collect()
+        request::credentials(&self.spec).into_iter().flatten().chain(self.spec.verify_secret()).collect()
     }
 
     /// Gives it one of the `values_sources` or `credentials`.
     pub fn provide(&mut self, key: &ObjectKey, manifest: Value) {
         let body = Object::new(manifest, Some(&key.namespace), None).body;
+        let has_no_key = self.settings.sops_keys == Keys::StandIns;
         let entries =
             |field| body[field].as_object().into_iter().flatten().filter_map(|(name, one)| Some((name, one.as_str()?)));
         let (plain, encoded) = if kinds::is_secret(key) { ("stringData", "data") } else { ("data", "binaryData") };
         let decoded = entries(encoded).filter_map(|(name, text)| {
-            Some((name.clone(), BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()?))
+            let stand_in = (has_no_key && is_stand_in(text)).then(|| text.into());
+            Some((name.clone(), stand_in.or_else(|| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok())?))
         });
-        self.found.insert(
-            key.clone(),
-            decoded.chain(entries(plain).map(|(name, text)| (name.clone(), text.into()))).collect(),
-        );
+        let entries = decoded.chain(entries(plain).map(|(name, text)| (name.clone(), text.into()))).collect();
+        // A login that is encrypted is as good as none.
+        let is_login = self.credentials().contains(key) && self.values_sources().iter().all(|(one, _)| one != key);
+        let data = Data { entries, encrypted: EncryptedFields::of(&body) };
+        if !(is_login && data.entries.values().any(|bytes| str::from_utf8(bytes).is_ok_and(is_stand_in))) {
+            self.found.insert(key.clone(), data);
+        }
     }
 
     pub fn has(&self, key: &ObjectKey) -> bool {
@@ -112,12 +118,12 @@ impl OfflineRelease {
     }
 
     pub fn layers(&self) -> Result<Vec<Layer>> {
-        layers::layers(&self.spec, &self.found)
+        layers::layers(&self.spec, &self.found, self.settings.sops_keys_for(&self.spec))
     }
 
-    /// What comes from a Secret is added to `secrets`.
+    /// What is secret is added to `secrets`.
     pub fn values(&self, secrets: &Secrets) -> Result<MergedValues> {
-        values::merge(&self.spec, &self.found, secrets)
+        values::merge(&self.spec, &self.found, self.settings.sops_keys_for(&self.spec), secrets)
     }
 
     pub fn source(&self) -> ChartSource<'_> {
@@ -129,12 +135,21 @@ impl OfflineRelease {
         }
     }
 
-    /// It has the credentials only if all of them are at hand.
+    /// It has the credentials only if all of them are at hand, and the keys of `verify` only if those are.
     pub fn request(&self) -> Result<Request> {
-        match self.credentials().iter().all(|key| self.has(key)) {
-            true => request::with_credentials(&self.spec, &self.found),
-            false => Ok(request::without_credentials(&self.spec)),
+        let request = match request::credentials(&self.spec).iter().flatten().all(|key| self.has(key)) {
+            true => request::with_credentials(&self.spec, &self.found)?,
+            false => request::without_credentials(&self.spec),
+        };
+        match self.lacking_verify_secret() {
+            Some(_) => Ok(request),
+            None => Ok(Request { verify_keys: request::verify_keys(&self.spec, &self.found)?, ..request }),
         }
+    }
+
+    /// The Secret of `verify`, if it is not at hand.
+    pub fn lacking_verify_secret(&self) -> Option<ObjectKey> {
+        self.spec.verify_secret().filter(|key| !self.has(key))
     }
 
     /// Gives each object under `crds/` with the path of its file, unless those are skipped.

@@ -3,17 +3,19 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use becket_api::names::{OPTIONS, OWNER, SYNC};
+use becket_api::names::{ENCRYPTED, OPTIONS, OWNER, SYNC};
 use becket_api::{
     HelmChart, HelmChartConfig, HelmChartConfigSpec, HelmChartSpec, Options, Resource, decode_fields, parse_duration,
 };
 use becket_cluster::{Kind, MetadataExt};
 use becket_plan::{ObjectKey, Owner, OwnerKind, ReleaseId, json};
+use becket_sops::EncryptedFields;
+use becket_source::Request;
 use becket_store::{StorageLocation, digest, is_dns_label, is_release_name};
 use becket_yaml::{Duplicates, read_documents};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -40,6 +42,10 @@ pub(crate) struct Spec {
     pub reported_revision: u32,
     /// The same for what is retained.
     pub reported_retained: Vec<Resource>,
+    /// The fields that SOPS had encrypted, in the HelmChart and in its config.
+    pub encrypted: [EncryptedFields; 2],
+    /// What those fields hold, apart from values.
+    pub decrypted: Value,
 }
 
 impl Spec {
@@ -60,10 +66,15 @@ impl Spec {
         };
         let timeout = Some(&chart.timeout).filter(|text| !text.is_empty()).map(|text| parse_duration(text)).transpose();
         let fault = timeout.as_ref().err().map(|cause| format!("timeout: {cause}")).or_else(|| fault_in(&chart, &id));
+        let fault = fault.or_else(|| fault_in_verify(&chart, &options));
         // A changed spec moves a HelmChart with no `version` to the newest chart. Suspending and resuming must not.
         let mut specs = json!([resource.raw_spec, config.map(|config| &config.raw_spec)]);
         ["/0/suspend", "/1/suspend"].into_iter().for_each(|pointer| drop(json::remove(&mut specs, pointer)));
+        let (of_chart, in_chart) = decrypted(&resource.metadata, &resource.raw_spec);
+        let (of_config, in_config) = config.map(|one| decrypted(&one.metadata, &one.raw_spec)).unwrap_or_default();
         Ok(Self {
+            encrypted: [of_chart, of_config],
+            decrypted: json!([in_chart, in_config]),
             location: StorageLocation { id, driver: chart.driver },
             timeout: timeout.ok().flatten().filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
             sync: resource.metadata.annotation(SYNC).unwrap_or_default().to_owned(),
@@ -103,6 +114,10 @@ impl Spec {
         Some(Kind::of::<ServiceAccount>().key(&self.owner.namespace, name))
     }
 
+    pub fn verify_secret(&self) -> Option<ObjectKey> {
+        Some(Kind::of::<Secret>().key(&self.owner.namespace, &self.options.verify.as_ref()?.secret_name))
+    }
+
     pub fn dependencies(&self) -> Vec<Owner> {
         let all = self.options.depends_on.iter().flatten();
         all.map(|one| {
@@ -130,7 +145,7 @@ impl Spec {
         let watched = secrets.chain(maps).filter(|(_, source)| !source.ignore_updates);
         let values = watched.map(|(kind, source)| kind.key(namespace, &source.name));
         let resources = [self.owner.key(), Kind::of::<HelmChartConfig>().key(namespace, name)];
-        values.chain(resources).chain(self.account()).collect()
+        values.chain(resources).chain(self.account()).chain(self.verify_secret()).collect()
     }
 }
 
@@ -155,6 +170,30 @@ fn fault_in(chart: &HelmChartSpec, id: &ReleaseId) -> Option<String> {
     } else {
         None
     }
+}
+
+/// A chart that cannot be verified must not pass for one that was.
+fn fault_in_verify(chart: &HelmChartSpec, options: &Options) -> Option<String> {
+    let request = Request { chart: chart.chart.clone(), repo: chart.repo.clone(), ..Request::default() };
+    if options.verify.as_ref()?.secret_name.is_empty() {
+        Some("verify: secretName is empty".into())
+    } else if !chart.chart_content.is_empty() || !request.is_in_registry() {
+        Some("verify: only a chart from an OCI registry can be verified".into())
+    } else {
+        None
+    }
+}
+
+/// A resource's encrypted fields, and what they hold. Values are left out, as their layers account for those.
+fn decrypted(metadata: &ObjectMeta, spec: &Value) -> (EncryptedFields, Value) {
+    let fields = EncryptedFields::from_annotation(metadata.annotation(ENCRYPTED));
+    if fields.is_empty() {
+        return (fields, Value::Null);
+    }
+    let mut held =
+        fields.select(&json!({"metadata": {"annotations": {OPTIONS: metadata.annotation(OPTIONS)}}, "spec": spec}));
+    ["/spec/values", "/spec/valuesContent", "/spec/set"].into_iter().for_each(|one| drop(json::remove(&mut held, one)));
+    (fields, held)
 }
 
 fn read_config(config: &HelmChartConfig, has_own_crds: bool) -> Result<HelmChartConfigSpec, String> {
@@ -188,7 +227,6 @@ fn annotated_options(metadata: &ObjectMeta) -> Result<Options, String> {
 mod tests {
     use becket_api::FailurePolicy;
     use serde::de::DeserializeOwned;
-    use serde_json::Value;
 
     use super::*;
 
@@ -207,6 +245,9 @@ mod tests {
             (json!({"chart": "c", "timeout": "soon"}), "", "timeout: \"soon\""),
             (json!({"chart": "c", "releaseName": "a,b=c"}), "", "cannot be a release's name"),
             (json!({"chart": "c", "targetNamespace": "a/b"}), "", "targetNamespace"),
+            (json!({"chart": "c", "repo": "https://a.test"}), "verify: {secretName: k}", "only a chart from an OCI"),
+            (json!({"chart": "oci://a.test/c", "chartContent": "eA=="}), "verify: {secretName: k}", "only a chart"),
+            (json!({"chart": "oci://a.test/c"}), "verify: {secretName: ''}", "secretName is empty"),
             (json!({}), "", "neither chart nor chartContent"),
         ] {
             let fault = Spec::read(&resource(spec, options), None, true).map_or_else(Some, |spec| spec.fault);

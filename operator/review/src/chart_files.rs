@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use becket_chart::{Chart, MissingDependency};
-use becket_directory::{File, local_chart};
+use becket_directory::{File, Trees, local_chart};
 use becket_release::{ChartSource, OfflineRelease, for_dependency};
 use becket_source::Fetcher;
 
@@ -18,7 +18,11 @@ pub(crate) struct ChartFiles {
 
 enum Package {
     Archive(Arc<[u8]>),
-    Directory(PathBuf),
+    /// In a fetched tree, `path` is a URL and `place` is on disk. Otherwise they are the same.
+    Directory {
+        path: PathBuf,
+        place: PathBuf,
+    },
 }
 
 /// Whether the HelmChart is at fault, and the cause.
@@ -30,7 +34,12 @@ fn error(cause: impl ToString) -> Failure {
 
 impl ChartFiles {
     /// `file` is the one that holds the HelmChart, if one does.
-    pub async fn get(release: &OfflineRelease, file: Option<&File>, fetcher: &Fetcher) -> Result<Self, Failure> {
+    pub async fn get(
+        release: &OfflineRelease,
+        file: Option<&File>,
+        trees: &Trees,
+        fetcher: &Fetcher,
+    ) -> Result<Self, Failure> {
         let fetch = async |request| match fetcher.fetch(&request, Duration::MAX).await {
             Ok(archive) => Ok(Package::Archive(archive.bytes)),
             Err(cause) if cause.is_permanent() => Err(error(cause)),
@@ -44,25 +53,28 @@ impl ChartFiles {
             let root = file
                 .map(|file| &file.root)
                 .ok_or_else(|| error("chart: a path works only for a HelmChart in a file"))?;
-            local_chart(from, root, path).map_err(error)
+            let path = local_chart(from, trees.top_of(root), path).map_err(error)?;
+            Ok::<_, Failure>(Package::Directory { place: trees.locate(&path).map_err(error)?, path })
         };
         let root = match release.source() {
             ChartSource::Inline(content) => {
                 Package::Archive(becket_source::from_content(content).map_err(error)?.bytes)
             }
-            ChartSource::Local(path) => {
-                Package::Directory(inside(file.map_or(Path::new(""), |file| &file.path), path)?)
-            }
+            ChartSource::Local(path) => inside(file.map_or(Path::new(""), |file| &file.path), path)?,
             ChartSource::Remote => fetch(release.request().map_err(error)?).await?,
             ChartSource::InCluster => {
                 return Err((Severity::Unknown, "only the cluster's own API server has this chart".into()));
             }
         };
         let mut dependencies = Vec::new();
-        if let Package::Directory(path) = &root {
-            for wanted in root.load().and_then(|chart| chart.missing_dependencies()).map_err(error)? {
+        if let Package::Directory { path, .. } = &root {
+            for wanted in root
+                .load()
+                .and_then(|chart| chart.missing_dependencies())
+                .map_err(|cause| error(trees.with_urls(&cause.to_string())))?
+            {
                 let package = match wanted.path() {
-                    Some(beside) => Package::Directory(inside(&path.join("Chart.yaml"), &beside.to_string_lossy())?),
+                    Some(beside) => inside(&path.join("Chart.yaml"), &beside.to_string_lossy())?,
                     None => fetch(for_dependency(&release.request().map_err(error)?, &wanted)).await?,
                 };
                 dependencies.push((wanted, package));
@@ -78,8 +90,10 @@ impl ChartFiles {
 
     /// For a local chart, the file of a path such as `web/templates/service.yaml`.
     pub fn file_of(&self, path: &str) -> Option<PathBuf> {
-        let Package::Directory(folder) = &self.root else { return None };
-        Some(folder.join(path.split_once('/')?.1)).filter(|file| file.is_file())
+        let (Package::Directory { path: folder, place }, Some((_, within))) = (&self.root, path.split_once('/')) else {
+            return None;
+        };
+        place.join(within).is_file().then(|| folder.join(within))
     }
 }
 
@@ -87,7 +101,7 @@ impl Package {
     fn load(&self) -> Result<Chart, becket_chart::Error> {
         match self {
             Self::Archive(bytes) => Chart::from_archive(bytes),
-            Self::Directory(path) => Chart::from_path(path),
+            Self::Directory { place, .. } => Chart::from_path(place),
         }
     }
 }

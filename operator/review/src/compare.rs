@@ -20,7 +20,7 @@ use becket_plan::{Owner, kinds};
 
 use self::sides::Sides;
 use crate::check::{conflicts, dependencies, faults_of};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, NO_KEY, Severity};
 use crate::release::{Release, secrets_in};
 use crate::site::Site;
 
@@ -100,6 +100,10 @@ fn compare_owner(
         unknown.push(format!("what {owner} has in the cluster, as the base cannot be rendered"));
     } else if was_held && !is_same_input {
         unknown.push(format!("what {owner} has in the cluster, as it was skipped or suspended in the base"));
+    }
+
+    if sides.head.file(owner).is_some_and(|file| file.has_stand_ins) && !is_same_input {
+        unknown.push(format!("what follows from the encrypted values of {owner}; {NO_KEY}"));
     }
 
     let changed = sides.changed(owner);

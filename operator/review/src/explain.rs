@@ -7,6 +7,7 @@ use becket_chart::Defaults;
 use becket_plan::Owner;
 use becket_plan::json::descendants;
 use becket_release::Layer;
+use becket_sops::is_stand_in;
 use becket_yaml::Outline;
 use serde::Serialize;
 use serde_json::Value;
@@ -110,8 +111,12 @@ pub fn explain(
         }
         None => {
             let layer = user_layer(*layer)?;
-            let is_secret = layer.is_secret() || (layer.is_indexed() && follows_secret);
-            let value = if is_secret && !shows_secrets { MASK.into() } else { (*value).clone() };
+            let is_secret = layer.is_secret_at(path) || (layer.is_indexed() && follows_secret);
+            let value = if is_secret && !shows_secrets && !value.as_str().is_some_and(is_stand_in) {
+                MASK.into()
+            } else {
+                (*value).clone()
+            };
             let place = place_of(layer, path);
             Some(Setting {
                 value,
@@ -122,7 +127,8 @@ pub fn explain(
         }
     };
     let explained = settings_by_path(&values).into_iter().filter_map(|(path, entries)| {
-        let has_secret = entries.iter().any(|entry| user_layer(entry.layer).is_some_and(Layer::is_secret));
+        let has_secret =
+            entries.iter().any(|entry| user_layer(entry.layer).is_some_and(|layer| layer.is_secret_at(&entry.path)));
         let mut settings = entries.iter().rev().filter_map(|entry| setting(entry, has_secret));
         Some(Explained { path, setting: settings.next()?, overrides: settings.collect() })
     });

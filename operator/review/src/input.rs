@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use becket_api::names::HELM_GROUP;
-use becket_plan::{ObjectKey, Owner};
+use becket_plan::{ObjectKey, Owner, kinds};
 use becket_release::{Layer, OfflineRelease, Settings};
+use becket_sops::EncryptedFields;
 
 use crate::finding::{Finding, Place, Severity};
 use crate::object::Manifest;
@@ -41,6 +42,16 @@ impl Input {
         [&self.chart].into_iter().chain(&self.others)
     }
 
+    /// A field of the HelmChart or its config that SOPS had encrypted, and that holds no values.
+    pub fn encrypted_field(&self) -> Option<String> {
+        self.objects().filter(|one| kinds::is_helm_resource(one.namespaced_key())).find_map(|resource| {
+            let body = resource.body();
+            let encrypted = EncryptedFields::of(&body).below("/spec").select(&body["spec"]);
+            let mut fields = encrypted.as_object()?.keys();
+            fields.find(|field| !["values", "valuesContent", "set"].contains(&field.as_str())).cloned()
+        })
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         self.objects().map(|one| &one.json).eq(other.objects().map(|one| &one.json))
     }
@@ -59,7 +70,7 @@ impl Input {
         let (body, key) = (holder.body(), field.first()?);
         let section =
             ["stringData", "binaryData", "data"].into_iter().find(|section| body[section].get(key).is_some())?;
-        let is_encoded = section == if layer.is_secret() { "data" } else { "binaryData" };
+        let is_encoded = section == if kinds::is_secret(&layer.holder) { "data" } else { "binaryData" };
         holder.place(&[section, key], line.filter(|_| !is_encoded))
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use becket_directory::{Content, File, Reader, State};
 use becket_plan::Owner;
 
-use crate::finding::{Finding, Place, Severity};
+use crate::finding::{Finding, NO_KEY, Place, Severity};
 use crate::object::{Lines, Manifest, Role, Source};
 
 #[derive(Clone)]
@@ -17,13 +17,18 @@ pub(crate) struct ManifestFile {
     pub objects: Vec<Rc<Manifest>>,
     /// All of it could be read. Otherwise `run` prunes nothing from it.
     pub is_whole: bool,
+    /// It has encrypted values, and was read with no key.
+    pub has_stand_ins: bool,
     pub findings: Vec<Finding>,
+    pub reader: Reader,
 }
 
 impl ManifestFile {
     pub fn read(file: Arc<File>, reader: &Reader) -> Self {
         let (owner, whole_file) = (Owner::addon(&file.name), Place::new(&file.path, None));
-        let mut read = Self { owner, file: file.clone(), objects: Vec::new(), is_whole: false, findings: Vec::new() };
+        let (objects, is_whole, has_stand_ins, findings) = Default::default();
+        let mut read =
+            Self { owner, file: file.clone(), objects, is_whole, has_stand_ins, findings, reader: reader.clone() };
         let content = match &file.state {
             State::Present { .. } => {
                 reader.read(&file).map_err(|error| Some(Finding::error_in(&file.path, &error.to_string())))
@@ -46,14 +51,22 @@ impl ManifestFile {
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
-        let bytes = |one: &Self| std::fs::read(&one.file.path).ok();
+        let bytes = |one: &Self| one.reader.bytes(&one.file).ok();
         discriminant(&self.file.state) == discriminant(&other.file.state)
             && self.findings.len() == other.findings.len()
             && bytes(self).is_some_and(|own| Some(own) == bytes(other))
     }
 
-    fn take(&mut self, Content { objects, problems, duplicate_key, .. }: Content, lines: &Rc<Lines>) {
-        self.is_whole = problems.is_empty() && duplicate_key.is_none();
+    fn take(&mut self, Content { objects, problems, duplicate_key, stand_ins, .. }: Content, lines: &Rc<Lines>) {
+        self.is_whole = problems.is_empty() && duplicate_key.is_none() && stand_ins.unwrap_or(0) == 0;
+        self.has_stand_ins = stand_ins.is_some();
+        self.findings.extend(stand_ins.map(|left_out| {
+            let what = match left_out {
+                0 => "its encrypted values".to_owned(),
+                count => format!("{count} of its objects, whose kind or name is encrypted"),
+            };
+            Finding::new(Severity::Note, Place::new(&self.file.path, None), format!("{what}; {NO_KEY}"))
+        }));
         self.findings.extend(problems.iter().map(|problem| Finding::error_in(&self.file.path, problem)));
         self.findings.extend(duplicate_key.map(|cause| Finding {
             severity: Severity::Warning,

@@ -5,18 +5,19 @@ use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 
 use becket_api::CrdPolicy;
+use becket_api::names::ENCRYPTED;
 use becket_apply::manifest;
 use becket_apply::redact::{MASK, Secrets, some_of};
 use becket_chart::{Chart, Environment, Lookup, Randomness};
 use becket_cluster::Discovery;
 use becket_plan::json::descendants;
 use becket_plan::{Identity, kinds};
-use becket_release::{Error, MergedValues, OfflineRelease, Output};
+use becket_release::{Error, Layer, MergedValues, OfflineRelease, Output};
 use becket_store::{CapabilitiesUsed, Rendering};
 use serde_json::Value;
 
 use crate::chart_files::{ChartFiles, Failure};
-use crate::finding::{Finding, Place, Severity};
+use crate::finding::{Finding, NO_KEY, Place, Severity};
 use crate::input::Input;
 use crate::object::{Manifest, Role, Source};
 
@@ -148,15 +149,21 @@ impl Release {
             // A template that fails after a `lookup` may have needed the answer.
             let doubt =
                 lookups.as_ref().filter(|_| matches!(&error, Error::Render(cause) if cause.invalid_output().is_none()));
+            let has_stand_ins = values.layers.iter().any(Layer::has_stand_ins);
             let weigh = |fault: Finding| match doubt {
+                _ if has_stand_ins => {
+                    let message = format!("{}; the cause may be that values are encrypted, so {NO_KEY}", fault.message);
+                    Finding::new(Severity::Note, fault.place, message)
+                }
                 Some(lookups) => Finding::new(Severity::Unknown, fault.place, format!("{}; {lookups}", fault.message)),
                 None => fault,
             };
             self.faults_in_render(files, &values, &error).into_iter().map(weigh).collect::<Vec<_>>()
         })?;
         let absent = release.values_sources().into_iter().filter(|(key, _)| !release.has(key));
-        let notes =
-            absent.map(|(key, _)| format!("it is rendered without {key}, which no file holds")).chain(lookups.clone());
+        let unverified = release.lacking_verify_secret().map(|key| format!("its signature, as no file holds {key}"));
+        let notes = absent.map(|(key, _)| format!("it is rendered without {key}, which no file holds"));
+        let notes = notes.chain(unverified).chain(lookups.clone());
         let findings =
             notes.map(|note| (Severity::Note, note)).chain(warnings.into_iter().map(|one| (Severity::Warning, one)));
         let findings = findings.map(|(severity, message)| input.finding(severity, None, message)).collect();
@@ -243,10 +250,11 @@ impl Release {
     }
 }
 
-/// The values of those of the objects that are Secrets.
+/// The values of those of the objects that are Secrets, and of the fields that were encrypted.
 pub(crate) fn secrets_in(objects: &[Rc<Manifest>]) -> Secrets {
     let secrets = Secrets::default();
-    objects.iter().filter(|object| object.is("", "Secret")).for_each(|secret| secrets.add_secret(&secret.body()));
+    let has_secrets = |object: &&Rc<Manifest>| object.is("", "Secret") || object.json.contains(ENCRYPTED);
+    objects.iter().filter(has_secrets).for_each(|object| secrets.add_object(&object.body()));
     secrets
 }
 

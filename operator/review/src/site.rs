@@ -9,13 +9,14 @@ use becket_apply::in_parallel;
 use becket_chart::Randomness;
 use becket_cluster::{Discovery, metadata_of};
 use becket_controller::{Settings, mask};
-use becket_directory::{Absence, Depth, Facts, Scanner, State};
+use becket_directory::{Absence, Depth, Facts, Scanner, State, Trees};
 use becket_plan::{Identity, ObjectKey, Owner, Selector, kinds};
+use becket_sops::Keys;
 use becket_source::Fetcher;
 use serde_json::Value;
 
 use crate::chart_files::ChartFiles;
-use crate::finding::{Finding, Place, Severity};
+use crate::finding::{Finding, NO_KEY, Place, Severity};
 use crate::input::{Input, Inputs};
 use crate::manifest_file::ManifestFile;
 use crate::object::{Manifest, Role, Source};
@@ -116,7 +117,9 @@ impl<'a> Site<'a> {
             } else if self.releases.len() + due.len() > MOST_RELEASES {
                 break;
             }
-            let charts = in_parallel(due.iter().map(|input| fetch(input, fetcher)).collect()).await;
+            let charts =
+                in_parallel(due.iter().map(|input| fetch(input, &self.settings.manifests.trees, fetcher)).collect())
+                    .await;
             for (input, chart) in due.into_iter().zip(charts) {
                 self.releases
                     .insert(input.owner.clone(), Release::render(input, chart, &mut self.discovery, conditions));
@@ -154,7 +157,10 @@ impl<'a> Site<'a> {
             if self.releases.get(&input.owner).is_some_and(|known| is_current(known) && !self.may_succeed_now(known)) {
                 continue;
             }
-            let refused = refusals(&input, &schemas, &self.discovery);
+            let refused = match input.encrypted_field().filter(|_| self.has_no_key()) {
+                Some(field) => vec![input.finding(Severity::Note, None, format!("its {field} is encrypted; {NO_KEY}"))],
+                None => refusals(&input, &schemas, &self.discovery),
+            };
             match if refused.is_empty() { Release::obstacles(&input) } else { refused } {
                 obstacles if obstacles.is_empty() => due.push(input),
                 obstacles => drop(self.releases.insert(input.owner.clone(), Release::unrendered(input, obstacles))),
@@ -162,6 +168,11 @@ impl<'a> Site<'a> {
         }
         due.sort_by(|a, b| a.owner.cmp(&b.owner));
         due
+    }
+
+    /// Whether encrypted values are read as stand-ins.
+    pub(crate) fn has_no_key(&self) -> bool {
+        self.settings.manifests.sops_keys == Keys::StandIns
     }
 
     /// A chart may refuse to render until a kind is served, which another release has defined since.
@@ -249,16 +260,21 @@ fn refusals(input: &Input, schemas: &Schemas<'_>, discovery: &Discovery) -> Vec<
     let mut findings = Vec::new();
     for resource in input.objects().filter(|object| kinds::is_helm_resource(object.namespaced_key())) {
         if let Verdict::Checked(faults) = schemas.validate(&resource.body(), discovery) {
-            let key = resource.namespaced_key();
+            let (key, secrets) = (resource.namespaced_key(), secrets_in(std::slice::from_ref(resource)));
             findings.extend(faults.iter().map(|fault| {
-                Finding::new(Severity::Error, resource.place(&fault.path, None), format!("{key}: {fault}"))
+                Finding::new(
+                    Severity::Error,
+                    resource.place(&fault.path, None),
+                    format!("{key}: {}", secrets.hide(&fault.to_string())),
+                )
             }));
         }
     }
     findings
 }
 
-async fn fetch(input: &Input, fetcher: &Fetcher) -> Result<ChartFiles, crate::chart_files::Failure> {
+async fn fetch(input: &Input, trees: &Trees, fetcher: &Fetcher) -> Result<ChartFiles, crate::chart_files::Failure> {
     let file = if let Source::File(lines, _) = &input.chart.source { Some(&*lines.file) } else { None };
-    ChartFiles::get(input.release.as_ref().map_err(|error| (Severity::Error, error.to_string()))?, file, fetcher).await
+    ChartFiles::get(input.release.as_ref().map_err(|error| (Severity::Error, error.to_string()))?, file, trees, fetcher)
+        .await
 }

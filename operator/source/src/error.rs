@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use url::{Position, Url};
 
-/// Why a chart could not be fetched.
+/// Why a chart or an artifact could not be fetched.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {

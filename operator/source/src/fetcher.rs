@@ -39,6 +39,9 @@ impl Fetcher {
     /// retrying is up to the caller.
     pub async fn fetch(&self, request: &Request, max_age: Duration) -> Result<Archive, Error> {
         let (location, home) = request.locate()?;
+        if request.verify_keys.is_some() && !request.is_in_registry() {
+            return Err(Error::invalid("only a chart in an OCI registry can be verified"));
+        }
         let timeout = request.timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
         let key = request.key(&[&request.chart, &request.repo, &request.version, &format!("{timeout:?}")]);
         let turn = self.lookups.turn(key).await;

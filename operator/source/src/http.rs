@@ -23,27 +23,39 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What all fetches share.
 #[derive(Default)]
-pub(crate) struct Http {
+pub struct Http {
     clients: Mutex<HashMap<String, Client>>,
     /// Until when each server wants no requests, by origin and credentials.
     pauses: Mutex<HashMap<String, Instant>>,
 }
 
 /// The requests of one fetch.
-pub(crate) struct Session<'a> {
-    pub http: &'a Http,
-    pub request: &'a Request,
-    pub home: Home,
+pub struct Session<'a> {
+    pub(crate) http: &'a Http,
+    pub(crate) request: &'a Request,
+    pub(crate) home: Home,
+}
+
+impl Http {
+    /// Only the credentials and the TLS settings of `request` count. They are for the server of `url`.
+    pub fn session<'a>(&'a self, request: &'a Request, url: Url) -> Session<'a> {
+        Session { http: self, request, home: Home { url, login: request.basic_auth.clone() } }
+    }
 }
 
 impl Session<'_> {
+    /// The `Authorization` with the user's login, if the server of `url` may have it.
+    pub fn basic_for(&self, url: &Url) -> Option<String> {
+        self.login_for(url).map(basic)
+    }
+
     /// The user's login, if the server of `url` may have it.
-    pub fn login_for(&self, url: &Url) -> Option<&Login> {
+    pub(crate) fn login_for(&self, url: &Url) -> Option<&Login> {
         self.home.login.as_ref().filter(|_| self.request.pass_credentials || is_same_server(&self.home.url, url))
     }
 
     /// Stands for asking `url` with this session's credentials, those that are written in `repo` included.
-    pub fn access_key(&self, url: &Url) -> String {
+    pub(crate) fn access_key(&self, url: &Url) -> String {
         let (user, password) = self.home.login.clone().unwrap_or_default();
         self.request.key(&[url.as_str(), &user, &password])
     }
@@ -59,15 +71,24 @@ impl Session<'_> {
         self.follow(Method::GET, url, authorization, headers).await
     }
 
-    /// A form is a credential, so it follows no redirect.
-    pub async fn post_form(&self, url: &Url, fields: &[(&str, &str)]) -> Result<Response, Error> {
+    /// It follows no redirect.
+    pub async fn post(
+        &self,
+        url: &Url,
+        authorization: Option<&str>,
+        headers: &[(HeaderName, &str)],
+        body: Vec<u8>,
+    ) -> Result<Response, Error> {
+        self.send(Method::POST, url, header_map(authorization, headers), Some(body)).await
+    }
+
+    pub(crate) async fn post_form(&self, url: &Url, fields: &[(&str, &str)]) -> Result<Response, Error> {
         let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
-        let content_type = (CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
-        self.send(Method::POST, url, HeaderMap::from_iter([content_type]), Some(form)).await
+        self.post(url, None, &[(CONTENT_TYPE, "application/x-www-form-urlencoded")], form.into()).await
     }
 
     /// As `get`, or with HEAD.
-    pub async fn follow(
+    pub(crate) async fn follow(
         &self,
         method: Method,
         url: &Url,
@@ -76,14 +97,8 @@ impl Session<'_> {
     ) -> Result<Response, Error> {
         let mut target = url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let authorization =
-                authorization.filter(|_| is_same_server(url, &target)).map(|text| (AUTHORIZATION, text));
-            let headers = headers.iter().cloned().chain(authorization).filter_map(|(name, text)| {
-                let mut value = HeaderValue::from_str(text).ok()?;
-                value.set_sensitive(true);
-                Some((name, value))
-            });
-            let response = self.send(method.clone(), &target, headers.collect(), None).await?;
+            let authorization = authorization.filter(|_| is_same_server(url, &target));
+            let response = self.send(method.clone(), &target, header_map(authorization, headers), None).await?;
             let Some(location) = header(&response, LOCATION).filter(|_| response.status().is_redirection()) else {
                 return Ok(response);
             };
@@ -99,7 +114,7 @@ impl Session<'_> {
         method: Method,
         url: &Url,
         headers: HeaderMap,
-        body: Option<String>,
+        body: Option<Vec<u8>>,
     ) -> Result<Response, Error> {
         let server = self.request.key(&[&url.origin().ascii_serialization()]);
         let paused = self.http.pauses.lock().get(&server).and_then(|end| end.checked_duration_since(Instant::now()));
@@ -149,12 +164,22 @@ impl Session<'_> {
     }
 }
 
+fn header_map(authorization: Option<&str>, headers: &[(HeaderName, &str)]) -> HeaderMap {
+    let all = headers.iter().cloned().chain(authorization.map(|text| (AUTHORIZATION, text)));
+    let sensitive = |(name, text)| {
+        let mut value = HeaderValue::from_str(text).ok()?;
+        value.set_sensitive(true);
+        Some((name, value))
+    };
+    all.filter_map(sensitive).collect()
+}
+
 pub(crate) fn basic((user, password): &Login) -> String {
     format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))
 }
 
 /// The same scheme, host and port, or the usual step from HTTP up to HTTPS.
-pub(crate) fn is_same_server(from: &Url, to: &Url) -> bool {
+pub fn is_same_server(from: &Url, to: &Url) -> bool {
     from.origin() == to.origin()
         || (to.scheme() == "https" && from.host() == to.host() && from.port().is_none() && to.port().is_none())
 }
@@ -174,7 +199,7 @@ fn retry_after(response: &Response) -> Option<Duration> {
 }
 
 /// Passes a 200 on. The body of a refusal is not quoted, as servers echo the request in it.
-pub(crate) fn expect_ok(response: Response) -> Result<Response, Error> {
+pub fn expect_ok(response: Response) -> Result<Response, Error> {
     let hint = match response.status() {
         StatusCode::OK => return Ok(response),
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "; check the credentials",
@@ -196,13 +221,19 @@ pub(crate) async fn stream(
         return Err(too_large());
     }
     let mut left = limit;
-    while let Some(chunk) = response.chunk().await.map_err(|error| transport_error(&url, error))? {
+    while let Some(chunk) = next_chunk(&mut response).await? {
         left = left.checked_sub(chunk.len()).ok_or_else(too_large)?;
         take(&chunk)?;
-        // A fast server always has more ready, and other tasks need the thread too.
-        tokio::task::yield_now().await;
     }
     Ok(())
+}
+
+/// `None` at the end of the body.
+pub async fn next_chunk(response: &mut Response) -> Result<Option<Vec<u8>>, Error> {
+    // A fast server always has more ready, and other tasks need the thread too.
+    tokio::task::yield_now().await;
+    let chunk = response.chunk().await.map_err(|error| transport_error(response.url(), error))?;
+    Ok(chunk.map(Vec::from))
 }
 
 pub(crate) async fn body(response: Response, limit: usize) -> Result<Vec<u8>, Error> {

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::archive::sha256;
 use crate::error::Error;
-use crate::oci::Reference;
+use crate::oci::{CosignKeys, Reference};
 use crate::versions;
 
 /// k3s reads `stable/NAME` as a chart in Helm's archived repository.
@@ -37,6 +37,8 @@ pub struct Request {
     pub insecure_skip_tls_verify: bool,
     /// Speak HTTP to an OCI registry.
     pub plain_http: bool,
+    /// If there are any, the chart must be in a registry, and signed with one of them.
+    pub verify_keys: Option<CosignKeys>,
     /// For the whole fetch. Two minutes if not given.
     pub timeout: Option<Duration>,
 }
@@ -76,6 +78,11 @@ impl Request {
             }
             Ok((Location::Archive(_), _)) | Err(_) => true,
         }
+    }
+
+    /// Whether it names a chart in an OCI registry.
+    pub fn is_in_registry(&self) -> bool {
+        matches!(self.locate(), Ok((Location::Registry(_), _)))
     }
 
     pub(crate) fn locate(&self) -> Result<(Location, Home), Error> {
@@ -118,7 +125,8 @@ impl Request {
         let pem =
             [client_identity_pem.as_deref(), Some(ca_pem), docker_config.as_deref()].map(|bytes| bytes.map(sha256));
         let flags = [*pass_credentials, self.insecure_skip_tls_verify, self.plain_http];
-        sha256(format!("{:?}", (subject, basic_auth, pem, flags)).as_bytes())
+        let keys = self.verify_keys.as_ref().map(CosignKeys::digest).unwrap_or_default();
+        sha256(format!("{:?}{keys}", (subject, basic_auth, pem, flags)).as_bytes())
     }
 }
 

@@ -1,18 +1,27 @@
-//! One HelmChart or Addon, as its own status describes it.
+//! One HelmChart, Addon or source, as its own status describes it.
 
-use becket_api::Status;
+use becket_api::{Reason, Status};
+use becket_cluster::{AdminClient, MetadataExt};
+use becket_controller::SourceStatus;
 use becket_plan::OwnerKind;
 use becket_plan::json::text;
 use console::style;
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde::{Deserialize, Serialize};
 
-use crate::owners::Resource;
+use crate::owners::{Resource, Scope, has_own_crds};
 use crate::terminal::printable;
+
+pub(super) const SOURCE: &str = "Source";
+
+/// Whether it is no source, and then the kind, the namespace, the name and a source's URL.
+pub(super) type RowKey = (bool, &'static str, String, String, String);
 
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Row {
-    kind: OwnerKind,
+    /// `HelmChart`, `Addon` or `Source`.
+    kind: &'static str,
     namespace: String,
     name: String,
     pub managed: bool,
@@ -20,16 +29,26 @@ pub(super) struct Row {
     failed: bool,
     reason: String,
     message: String,
-    /// The chart, or the file's path.
+    /// The chart, the file's path, or the source's URL.
     source: String,
     revision: Option<u32>,
-    /// When `ready` last changed.
+    /// The commit or digest that a source is at, or at which a file's content was last applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_revision: Option<String>,
+    /// When `ready` last changed, or when a source got its revision.
     since: Option<String>,
     /// What it no longer wants, and stays because it holds data.
     pub retained: Vec<becket_api::Resource>,
 }
 
 impl Row {
+    pub async fn list(client: &AdminClient, scope: &Scope) -> Result<Vec<Self>, String> {
+        let (resources, maps, own) =
+            tokio::join!(scope.find(client, None), scope.source_maps(client), has_own_crds(client));
+        let (resources, maps) = (resources?, maps?);
+        Ok(maps.iter().flat_map(Self::of_sources).chain(resources.iter().map(|one| Self::new(one, own))).collect())
+    }
+
     pub fn new(resource: &Resource, has_own_crds: bool) -> Self {
         let Resource { owner, object } = resource;
         let status = Status::deserialize(&object["status"]).unwrap_or_default();
@@ -42,12 +61,12 @@ impl Row {
             (None, None) => ("Pending", "becket has not reported on this spec yet"),
         };
         Self {
-            kind: owner.kind,
+            kind: owner.kind.name(),
             namespace: owner.namespace.clone(),
             name: owner.name.clone(),
             managed: unmanaged.is_none(),
             ready: ready.is_some_and(|ready| ready.status == "True"),
-            failed: serde_json::from_value(reason.into()).is_ok_and(becket_api::Reason::is_fault),
+            failed: serde_json::from_value(reason.into()).is_ok_and(Reason::is_fault),
             reason: reason.into(),
             message: message.into(),
             source: match owner.kind {
@@ -55,9 +74,45 @@ impl Row {
                 OwnerKind::HelmChart => becket_source::without_credentials(text(object, "/spec/chart")),
             },
             revision: status.revision,
+            source_revision: status.source_revision.clone().filter(|revision| !revision.is_empty()),
             retained: status.retained.clone().unwrap_or_default(),
             since: ready.and_then(|ready| ready.last_transition_time.clone()),
         }
+    }
+
+    /// One for each source in an instance's ConfigMap.
+    pub fn of_sources(map: &ConfigMap) -> impl Iterator<Item = Self> {
+        SourceStatus::all_in(map).into_iter().map(|SourceStatus { url, revision, since, error }| {
+            let name = Some(revision.name).filter(|name| !name.is_empty()).map(|name| format!(" ({name})"));
+            let at = (!revision.id.is_empty()).then(|| format!("at {}{}", revision.id, name.unwrap_or_default()));
+            let (reason, message) = match (&error, &at) {
+                (Some(cause), Some(at)) => (Reason::SourceUnavailable, format!("{url}: {cause}; it stays {at}")),
+                (Some(cause), None) => (Reason::SourceUnavailable, format!("{url}: {cause}")),
+                (None, Some(at)) => (Reason::Fetched, format!("{url} is {at}")),
+                (None, None) => (Reason::Progressing, format!("{url} is being fetched")),
+            };
+            Self {
+                kind: SOURCE,
+                namespace: map.metadata.namespace().into(),
+                name: map.metadata.name().into(),
+                managed: true,
+                ready: reason == Reason::Fetched,
+                failed: error.is_some(),
+                reason: reason.to_string(),
+                message,
+                source: url,
+                revision: None,
+                source_revision: at.map(|_| revision.id),
+                since,
+                retained: Vec::new(),
+            }
+        })
+    }
+
+    /// Tells it from the other rows. Sources come first.
+    pub fn key(&self) -> RowKey {
+        let url = if self.kind == SOURCE { self.source.clone() } else { String::new() };
+        (url.is_empty(), self.kind, self.namespace.clone(), self.name.clone(), url)
     }
 
     #[must_use]
@@ -79,11 +134,11 @@ impl Row {
         if !self.retained.is_empty() {
             message += &format!("; retained objects: {}", self.retained.len());
         }
-        [self.kind.name().into(), namespace, name, ready.into(), self.coloured_reason(), message]
+        [self.kind.into(), namespace, name, ready.into(), self.coloured_reason(), message]
     }
 
     pub fn headline(&self) -> String {
-        let owner = style(printable(format!("{} {}/{}", self.kind.name(), self.namespace, self.name))).bold();
+        let owner = style(printable(format!("{} {}/{}", self.kind, self.namespace, self.name))).bold();
         format!("{owner}: {}, {}\n", self.coloured_reason(), printable(&self.message))
     }
 

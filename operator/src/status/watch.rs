@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use becket_cluster::{AdminClient, Error, watch};
-use becket_plan::{Owner, OwnerKind};
+use becket_plan::OwnerKind;
 use futures::future::select_all;
 use futures::{FutureExt, TryStreamExt};
 use kube::core::DynamicObject;
@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::format::{Format, line};
-use super::row::Row;
+use super::row::{Row, RowKey, SOURCE};
 use super::tree::Tree;
 use crate::owners::{Name, Resource, Scope, has_own_crds, warn_if_not_running};
 use crate::terminal::{Table, print, remark};
@@ -26,15 +26,20 @@ struct Printer {
     output: Format,
     table: Table,
     has_header: bool,
-    shown: BTreeMap<Owner, Row>,
+    shown: BTreeMap<RowKey, Row>,
 }
 
 impl Printer {
+    /// The start of a new list of this kind: whatever has been shown, and stays missing from it, has been deleted.
+    fn none_of(&self, kind: &str) -> BTreeMap<RowKey, Option<Row>> {
+        self.shown.keys().filter(|key| key.1 == kind).map(|key| (key.clone(), None)).collect()
+    }
+
     /// `None` stands for one that is gone. Returns whether anyone still reads.
-    fn show(&mut self, updates: impl IntoIterator<Item = (Owner, Option<Row>)>) -> Result<bool, String> {
-        let is_news = |(owner, row): (Owner, Option<Row>)| match row {
-            Some(row) => (self.shown.insert(owner, row.clone()).as_ref() != Some(&row)).then_some(row),
-            None => self.shown.remove(&owner).map(Row::into_deleted),
+    fn show(&mut self, updates: impl IntoIterator<Item = (RowKey, Option<Row>)>) -> Result<bool, String> {
+        let is_news = |(key, row): (RowKey, Option<Row>)| match row {
+            Some(row) => (self.shown.insert(key, row.clone()).as_ref() != Some(&row)).then_some(row),
+            None => self.shown.remove(&key).map(Row::into_deleted),
         };
         let rows: Vec<_> = updates.into_iter().filter_map(is_news).collect();
         if self.output == Format::Json {
@@ -47,17 +52,29 @@ impl Printer {
 
 pub(super) async fn rows(client: &AdminClient, scope: &Scope, output: Format) -> Result<(), String> {
     let mut printer = Printer { output, table: Table::default(), has_header: false, shown: BTreeMap::new() };
-    // Both kinds are printed together at first, so that their columns line up.
-    let (resources, own) = (scope.find(client, None).await?, has_own_crds(client).await);
+    // All kinds are printed together at first, so that their columns line up.
+    let rows = Row::list(client, scope).await?;
     warn_if_not_running(client).await;
-    let rows: BTreeMap<_, _> = resources.iter().map(|one| (one.owner.clone(), Some(Row::new(one, own)))).collect();
-    if !printer.show(rows)? {
+    let has_sources = rows.iter().any(|row| row.key().1 == SOURCE);
+    if !printer.show(rows.into_iter().map(|row| (row.key(), Some(row))))? {
         return Ok(());
     }
     let printer = Mutex::new(printer);
-    select_all(scope.kinds(None).into_iter().map(|kind| keep_following(client, scope, kind, &printer).boxed_local()))
-        .await
-        .0
+    let owners = scope.kinds(None).into_iter().map(|kind| keep_following(client, scope, kind, &printer).boxed_local());
+    select_all(owners.chain(has_sources.then(|| follow_sources(client, scope, &printer).boxed_local()))).await.0
+}
+
+/// There are few, so they are read again rather than watched.
+async fn follow_sources(client: &AdminClient, scope: &Scope, printer: &Mutex<Printer>) -> Result<(), String> {
+    loop {
+        let maps = again(async || scope.source_maps(client).await).await;
+        let mut printer = printer.lock();
+        let mut rows = printer.none_of(SOURCE);
+        rows.extend(maps.iter().flat_map(Row::of_sources).map(|row| (row.key(), Some(row))));
+        if !printer.show(rows)? {
+            return Ok(());
+        }
+    }
 }
 
 /// Outlasts a restart of the API server, and waits for a CRD that is missing. Ends once nobody reads the output.
@@ -87,21 +104,15 @@ async fn follow(
 ) -> Result<Result<(), String>, Error> {
     let own = has_own_crds(client).await;
     let row = |object: DynamicObject, exists: bool| {
-        let resource = Resource::new(kind, json!(object));
-        (resource.owner.clone(), exists.then(|| Row::new(&resource, own)))
+        let row = Row::new(&Resource::new(kind, json!(object)), own);
+        (row.key(), exists.then_some(row))
     };
     let (mut events, mut listed) = (watch(client, &kind.into(), &scope.query(kind, None)), BTreeMap::new());
     while let Some(event) = events.try_next().await? {
         let mut printer = printer.lock();
         let is_read = match event {
-            // Whatever has been shown and is missing from the list has been deleted.
             Event::Init => {
-                listed = printer
-                    .shown
-                    .keys()
-                    .filter(|owner| owner.kind == kind)
-                    .map(|owner| (owner.clone(), None))
-                    .collect();
+                listed = printer.none_of(kind.name());
                 continue;
             }
             Event::InitApply(object) => {

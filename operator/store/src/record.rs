@@ -112,6 +112,9 @@ pub struct FileRecord {
     pub problems: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duplicate_key: Option<String>,
+    /// The commit or digest that the content was read from, for a file from git or OCI.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub source_revision: String,
     /// The objects of the file's earlier content, until this content has been applied in full.
     pub previous: Vec<Value>,
 }

@@ -70,6 +70,9 @@ pub struct InputDigests {
     /// Set if there was a HelmChartConfig: its owner label, which is empty if no file or chart held it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_owner: Option<String>,
+    /// Covers the keys of `verify`, if the archive was verified.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified_with: Option<String>,
 }
 
 /// What a chart gave for one input. The revisions that restore or reinstall it share this.

@@ -20,18 +20,13 @@ pub struct Document {
 
 /// Reads every document of a YAML or JSON text, typed as kubectl and helm type manifests. Empty ones are left out.
 pub fn read_documents(text: &str, duplicates: Duplicates) -> Result<Vec<Document>, Error> {
-    let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-    let mut reader = Reader::for_manifests(text, duplicates)?;
-    let mut documents = Vec::new();
-    let (mut line, mut counted) = (1, 0);
-    while let Some((value, offset)) = reader.next_with_offset::<Value>()? {
-        if !value.is_null() {
-            line += memchr::memchr_iter(b'\n', text.as_bytes().get(counted..offset).unwrap_or_default()).count();
-            counted = offset;
-            documents.push(Document { line, value });
-        }
-    }
-    Ok(documents)
+    let documents = Reader::for_manifests(text, duplicates)?.with_lines::<Value>()?.into_iter();
+    Ok(documents.filter(|(_, value)| !value.is_null()).map(|(line, value)| Document { line, value }).collect())
+}
+
+/// Reads every document of a YAML or JSON text as SOPS does, each with the line on which it starts.
+pub fn read_as_sops<T: FromYaml>(text: &str) -> Result<Vec<(usize, T)>, Error> {
+    Reader::for_sops(text)?.with_lines()
 }
 
 /// Writes a value as kubectl and helm print YAML, with a final newline.

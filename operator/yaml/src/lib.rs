@@ -20,7 +20,7 @@ mod write;
 
 pub use error::Error;
 pub use go_error::in_go_words;
-pub use json::{Document, read_documents, write_json};
+pub use json::{Document, read_as_sops, read_documents, write_json};
 pub use outline::Outline;
 pub use read::{Duplicates, FromYaml, Reader};
 pub use scalar::{Scalar, is_calendar_day};

@@ -63,6 +63,7 @@ pub struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a>,
     duplicates: Duplicates,
+    is_for_sops: bool,
     spent: Spent,
 }
 
@@ -76,10 +77,15 @@ impl<'a> Reader<'a> {
         Self::with_options(text, duplicates, text.trim_ascii_start().starts_with(['{', '[']))
     }
 
+    /// SOPS reads `yes` as a string and `<<` as a key like any other, and its MAC depends on both.
+    pub(crate) fn for_sops(text: &'a str) -> Result<Self, Error> {
+        Ok(Self { is_for_sops: true, ..Self::for_manifests(text, Duplicates::LastWins)? })
+    }
+
     fn with_options(text: &'a str, duplicates: Duplicates, json: bool) -> Result<Self, Error> {
         let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
         let parser = Parser::new(text, json).map_err(|fault| Error::new(text.as_bytes(), fault))?;
-        Ok(Self { text, parser, duplicates, spent: Spent::default() })
+        Ok(Self { text, parser, duplicates, is_for_sops: false, spent: Spent::default() })
     }
 
     /// The next document. Like go-yaml, it looks no further than that document's end.
@@ -110,12 +116,24 @@ impl<'a> Reader<'a> {
         Some(Error::new(self.text.as_bytes(), fault).line)
     }
 
-    pub(crate) fn next_with_offset<T: FromYaml>(&mut self) -> Result<Option<(T, usize)>, Error> {
+    /// Each document, with the line on which its content starts.
+    pub(crate) fn with_lines<T: FromYaml>(mut self) -> Result<Vec<(usize, T)>, Error> {
+        let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
+        while let Some((value, offset)) = self.next_with_offset()? {
+            line += memchr::memchr_iter(b'\n', self.text.as_bytes().get(counted..offset).unwrap_or_default()).count();
+            counted = counted.max(offset);
+            documents.push((line, value));
+        }
+        Ok(documents)
+    }
+
+    fn next_with_offset<T: FromYaml>(&mut self) -> Result<Option<(T, usize)>, Error> {
         let mut read = || {
             let Some(nodes @ [root, ..]) = self.parser.next_document()? else { return Ok(None) };
             let mut builder = Builder {
                 nodes,
                 duplicates: self.duplicates,
+                is_for_sops: self.is_for_sops,
                 spent: &mut self.spent,
                 visited: 0,
                 aliased: 0,
@@ -145,6 +163,7 @@ impl Spent {
 struct Builder<'a> {
     nodes: &'a [Node<'a>],
     duplicates: Duplicates,
+    is_for_sops: bool,
     spent: &'a mut Spent,
     visited: usize,
     aliased: usize,
@@ -154,6 +173,14 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn node(&self, index: usize) -> Result<&'a Node<'a>, Fault> {
         self.nodes.get(index).map_or_else(|| Stage::Typing.fail(0, "the document is incomplete"), Ok)
+    }
+
+    fn scalar(&self, text: &'a str, tag: Tag) -> Result<Scalar<'a>, &'static str> {
+        let is_true_or_false = || text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false");
+        match Scalar::new(text, tag) {
+            Ok(Scalar::Bool(_)) if self.is_for_sops && !is_true_or_false() => Ok(Scalar::String(text.into())),
+            scalar => scalar,
+        }
     }
 
     /// The indices of the nodes directly inside the collection at `index`.
@@ -213,7 +240,7 @@ impl<'a> Builder<'a> {
     fn value<T: FromYaml>(&mut self, index: usize, depth: usize) -> Result<T, Fault> {
         let node = self.visit(index, depth)?;
         match node.shape {
-            Shape::Scalar(ref text, tag) => match Scalar::new(text, tag) {
+            Shape::Scalar(ref text, tag) => match self.scalar(text, tag) {
                 Ok(Scalar::Float(number)) if !number.is_finite() => {
                     Stage::Typing.fail(node.offset, "JSON has no infinity or NaN: quote it if it is text")
                 }
@@ -248,7 +275,8 @@ impl<'a> Builder<'a> {
         let mut seen = (self.duplicates == Duplicates::Refuse).then(HashSet::new);
         while let (Some(key_index), Some(value)) = (children.next(), children.next()) {
             let node = self.node(key_index)?;
-            if matches!(&node.shape, Shape::Scalar(text, Tag::Inferred | Tag::Merge) if text == "<<") {
+            let is_merge = matches!(&node.shape, Shape::Scalar(text, Tag::Inferred | Tag::Merge) if text == "<<");
+            if is_merge && !self.is_for_sops {
                 // Of a list of maps the first wins.
                 let sources = match self.node(value)?.shape {
                     Shape::List(end) => self.children(value, end).collect(),
@@ -285,7 +313,7 @@ impl<'a> Builder<'a> {
         let node = self.visit(index, depth)?;
         let key = match node.shape {
             Shape::Alias(target) => return self.follow(index, target, |builder| builder.key(target, depth)),
-            Shape::Scalar(ref text, tag) => match Scalar::new(text, tag) {
+            Shape::Scalar(ref text, tag) => match self.scalar(text, tag) {
                 Ok(Scalar::Uint(_)) => Err("this key is too large for a number: quote it"),
                 scalar => scalar.and_then(|scalar| scalar.into_text().ok_or("a key may not be null or empty")),
             },

@@ -321,6 +321,12 @@ properties:
           path: valuesSecrets
           x-descriptors:
           - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: Installs a chart from an OCI registry only if it has a cosign
+            signature by one of these keys.
+          displayName: verify
+          path: verify
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         - description: A version or a range. A range follows the repository. Empty
             means the newest stable version at the time the spec last changed.
           displayName: version
@@ -355,6 +361,12 @@ properties:
         - description: The Helm revision that is deployed. Absent for an Addon.
           displayName: revision
           path: revision
+        - description: 'For an Addon from git or OCI: the commit or digest at which
+            its content was last applied.'
+          displayName: sourceRevision
+          path: sourceRevision
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         version: v1
       - description: More values and options for the HelmChart of the same name and
           namespace. What it sets wins, except over `set`.
@@ -467,6 +479,12 @@ properties:
           path: valuesSecrets
           x-descriptors:
           - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: Installs a chart from an OCI registry only if it has a cosign
+            signature by one of these keys.
+          displayName: verify
+          path: verify
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         - description: Waits, up to `timeout`, until the objects are healthy. Ready
             then also means healthy.
           displayName: wait
@@ -514,6 +532,12 @@ properties:
         - description: The Helm revision that is deployed. Absent for an Addon.
           displayName: revision
           path: revision
+        - description: 'For an Addon from git or OCI: the commit or digest at which
+            its content was last applied.'
+          displayName: sourceRevision
+          path: sourceRevision
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         version: v1
     description: |
       becket installs, upgrades and repairs the Helm releases that `HelmChart` resources describe. It renders charts

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use becket_api::names::{BECKET, CONTROLLER, HELM_API_VERSION, K3S_CONTROLLER, K3S_FINALIZER, OPTIONS};
+use becket_api::names::{BECKET, CONTROLLER, ENCRYPTED, HELM_API_VERSION, K3S_CONTROLLER, K3S_FINALIZER, OPTIONS};
 use becket_api::{FailurePolicy, Options};
 use becket_directory::applied_by_k3s;
 use becket_plan::json::{self, annotation};
+use becket_sops::EncryptedFields;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -46,8 +47,13 @@ fn move_options_to_annotation(object: &mut Value) {
     let has_own_policy =
         FailurePolicy::deserialize(&object["spec"]["failurePolicy"]).is_ok_and(|policy| !policy.is_known_to_k3s());
     let added = Options::FIELDS.into_iter().filter(|field| *field != "failurePolicy" || has_own_policy);
+    let encrypted = EncryptedFields::of(object);
     let moved: Map<_, _> =
         added.filter_map(|field| Some((field.into(), json::remove(object, &format!("/spec/{field}"))?))).collect();
+    if moved.keys().any(|field| encrypted.touch(&format!("/spec/{field}"))) {
+        let listed = encrypted.annotation_with(&json::child_pointer("/metadata/annotations", OPTIONS));
+        json::set(object, &["metadata", "annotations"], ENCRYPTED, listed);
+    }
     if !moved.is_empty() {
         json::set(object, &["metadata", "annotations"], OPTIONS, becket_yaml::write_json(&moved.into()));
     }

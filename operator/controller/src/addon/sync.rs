@@ -168,6 +168,7 @@ async fn read_file(
         return Ok(Step::Done(Content::Unchanged));
     }
     let reader = cx.controller.files.reader.clone();
+    let source_revision = reader.trees().of(&file.path).map(|tree| tree.revision.clone()).unwrap_or_default();
     let mut content = match compute(move || reader.read(&file)).await? {
         Ok(content) if content.checksum == checksum => content,
         Ok(_) => return Ok(being_written().into()),
@@ -178,7 +179,7 @@ async fn read_file(
     let previous = if before.previous.is_empty() { before.objects } else { before.previous };
     let becket_directory::Content { objects, problems, duplicate_key, .. } = content;
     duplicate_key.iter().for_each(|cause| cx.masked_event(Reason::DuplicateKey, &duplicate_key_warning(cause)));
-    record.file = Some(FileRecord { source, checksum, objects, problems, duplicate_key, previous });
+    record.file = Some(FileRecord { source, checksum, objects, problems, duplicate_key, source_revision, previous });
     record.is_disowned = false;
     record.cancel_deletes();
     forget_applied(record);
@@ -305,7 +306,9 @@ async fn apply_objects(
         cx.controller.queue.enqueue(&Owner::chart(&key.namespace, &key.name));
     }
     if content == Content::New && !applied.written.is_empty() {
-        cx.event(Reason::Applied, format!("applied {}", some_of(&applied.written)));
+        let revision = record.file.as_ref().map(|file| &file.source_revision).filter(|revision| !revision.is_empty());
+        let at = revision.map(|revision| format!("at {revision}, ")).unwrap_or_default();
+        cx.event(Reason::Applied, format!("{at}applied {}", some_of(&applied.written)));
     }
     for (key, error) in applied.take_errors() {
         let mut fault = error.not_ready();

@@ -1,15 +1,20 @@
 //! An object's two sides as they may be shown: without what the server keeps for itself, and without secret values.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use becket_api::names::{ADDON_GROUP, HELM_GROUP, RECORD_TYPE};
 use becket_apply::redact::{MASK, Secrets};
 use becket_cluster::Effect;
 use becket_plan::json::{self, annotation, label, uid};
 use becket_plan::{ObjectKey, kinds};
+use becket_sops::{EncryptedFields, is_stand_in};
 use becket_store::digest;
 use serde_json::Value;
 
 /// It repeats the object, with a Secret's values.
 const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+/// It holds the names of fields, and no value.
+const ENCRYPTED_FIELDS: &str = "/metadata/annotations/becket.dev~1encrypted";
 const NOISE: [&str; 9] = [
     "/status",
     "/metadata/creationTimestamp",
@@ -52,16 +57,17 @@ impl Change {
         if before == after {
             return None;
         }
-        let masking = Masking { secrets, is_secret: kinds::is_secret(&key) };
+        let encrypted = before.iter().chain(&after).map(EncryptedFields::of).collect();
+        let masking = Masking { secrets, is_secret: kinds::is_secret(&key), encrypted };
         masking.mask("", before.as_mut(), after.as_mut());
         before.iter_mut().chain(&mut after).for_each(|side| masking.mask_keys(side));
         Some(Self { key, before, after, is_recreated })
     }
 }
 
-/// Hides a Secret's data, and `secrets` in any object.
+/// Hides a Secret's data, what SOPS had encrypted, and `secrets` in any object.
 pub fn mask(key: &ObjectKey, object: &mut Value, secrets: &[&Secrets]) {
-    let masking = Masking { secrets, is_secret: kinds::is_secret(key) };
+    let masking = Masking { secrets, is_secret: kinds::is_secret(key), encrypted: EncryptedFields::of(object) };
     masking.mask("", Some(object), None);
     masking.mask_keys(object);
 }
@@ -80,12 +86,14 @@ fn tidy(key: &ObjectKey, mut object: Value) -> Value {
 struct Masking<'a> {
     secrets: &'a [&'a Secrets],
     is_secret: bool,
+    /// Those of both sides, as a field that is encrypted now may have had the same value before.
+    encrypted: EncryptedFields,
 }
 
 impl Masking<'_> {
     /// Goes through both sides together, so that a change which masking would hide can be marked.
     fn mask(&self, pointer: &str, before: Option<&mut Value>, after: Option<&mut Value>) {
-        if matches!(pointer, "/apiVersion" | "/kind" | "/metadata/name" | "/metadata/namespace") {
+        if matches!(pointer, "/apiVersion" | "/kind" | "/metadata/name" | "/metadata/namespace" | ENCRYPTED_FIELDS) {
             return;
         }
         match (before, after) {
@@ -125,17 +133,25 @@ impl Masking<'_> {
         }
     }
 
+    fn is_secret_field(&self, pointer: &str) -> bool {
+        let is_data = ["/data", "/stringData", LAST_APPLIED].iter().any(|part| pointer.starts_with(part));
+        (self.is_secret && is_data)
+            || self.encrypted.cover(pointer)
+            || (pointer == LAST_APPLIED && !self.encrypted.is_empty())
+    }
+
     fn mask_all(&self, pointer: &str, value: &mut Value) {
         let plain = match value {
             Value::Object(fields) => {
                 let within = |name| json::child_pointer(pointer, name);
                 return fields.iter_mut().for_each(|(name, field)| self.mask(&within(name), Some(field), None));
             }
-            Value::Array(items) => return items.iter_mut().for_each(|item| self.mask_all(pointer, item)),
-            _ if self.is_secret
-                && ["/data", "/stringData", LAST_APPLIED].iter().any(|part| pointer.starts_with(part)) =>
-            {
-                return *value = MASK.into();
+            Value::Array(items) => {
+                let mask = |(index, item)| self.mask_all(&format!("{pointer}/{index}"), item);
+                return items.iter_mut().enumerate().for_each(mask);
+            }
+            _ if self.is_secret_field(pointer) => {
+                return *value = value.as_str().and_then(stand_in).unwrap_or_else(|| MASK.into()).into();
             }
             Value::String(address) if matches!(pointer, "/spec/repo" | "/spec/chart") => {
                 *address = becket_source::without_credentials(address);
@@ -150,6 +166,12 @@ impl Masking<'_> {
             *value = masked.into();
         }
     }
+}
+
+/// With no key, an encrypted value is shown as such. A Secret's `stringData` is in base64 by now.
+fn stand_in(text: &str) -> Option<String> {
+    let decoded = || String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok();
+    Some(text.to_owned()).filter(|text| is_stand_in(text)).or_else(|| decoded().filter(|text| is_stand_in(text)))
 }
 
 #[cfg(test)]
@@ -192,6 +214,15 @@ mod tests {
         let mut secret = json!({"metadata": {"annotations": {name: "other"}}, "data": {"hunter2": "YQ=="}});
         mask(&ObjectKey::new("", "Secret", "n", "a"), &mut secret, &[&secrets]);
         assert_eq!(secret, json!({"metadata": {"annotations": {name: "***"}}, "data": {"*** (1)": "***"}}));
+    }
+
+    #[test]
+    fn a_field_that_either_side_had_encrypted_is_masked_whatever_its_value() {
+        let metadata = json!({"annotations": {becket_api::names::ENCRYPTED: r#"["/data/a", "/data/b/1"]"#}});
+        let before = json!({"kind": "A", "data": {"a": "x", "b": [1, true], "c": "plain"}});
+        let after = json!({"kind": "A", "metadata": metadata, "data": {"a": "y", "b": [1, true], "c": "plain"}});
+        let masked = |a: &str| json!({"a": a, "b": [1, "***"], "c": "plain"});
+        assert_eq!(shown(Some(before), Some(after)), Some([masked("*** (before)"), masked("*** (after)")]));
     }
 
     #[test]

@@ -36,6 +36,9 @@ pub(super) fn writes_yaml(helper: &str) -> bool {
 }
 
 fn decode_base64(value: &Value) -> Result<String, &'static str> {
+    if value.as_str().is_some_and(becket_sops::is_stand_in) {
+        return Ok(text(value));
+    }
     let bytes = STANDARD.decode(text(value).trim()).map_err(|_| "the value is not base64")?;
     String::from_utf8(bytes).map_err(|_| "the decoded value is not UTF-8")
 }

@@ -12,13 +12,13 @@ use std::sync::LazyLock;
 
 use handlebars::template::{HelperTemplate, Parameter, Subexpression, TemplateElement};
 use handlebars::{Context, Handlebars, RenderContext, RenderError, RenderErrorReason, Renderable, Template};
-use serde_json::Value;
 
 use self::nesting::{MAX_NESTING, line_nested_too_deep};
 pub(crate) use self::restore::restore;
 use self::steps::Budget;
 use crate::bytes::MAX_FILE_BYTES;
 use crate::error::Error;
+use crate::values::ClusterValues;
 
 static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
     let mut registry = Handlebars::new();
@@ -28,20 +28,27 @@ static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
     registry
 });
 
-pub(crate) struct Values(Context);
+/// As `ClusterValues`, in the form that Handlebars takes.
+pub(crate) struct Values {
+    pub merged: Context,
+    /// `None` if nothing was encrypted.
+    pub public: Option<Context>,
+    pub salt: Vec<u8>,
+}
 
 impl Values {
-    pub fn new(data: Value) -> Self {
-        Self(Context::from(data))
+    pub fn new(ClusterValues { merged, public, salt }: ClusterValues) -> Self {
+        Self { public: (public != merged).then(|| public.into()), merged: merged.into(), salt }
     }
 
-    pub fn data(&self) -> &Value {
-        self.0.data()
+    pub fn is_same(&self, other: &ClusterValues) -> bool {
+        let public = self.public.as_ref().unwrap_or(&self.merged);
+        (self.merged.data(), public.data(), &self.salt) == (&other.merged, &other.public, &other.salt)
     }
 }
 
 /// YAML text, which needs [`restore`] once it is parsed.
-pub(crate) fn fill(path: &Path, source: &str, values: &Values) -> Result<Vec<u8>, Error> {
+pub(crate) fn fill(path: &Path, source: &str, values: &Context) -> Result<Vec<u8>, Error> {
     // To YAML a carriage return alone ends a line too, and to Handlebars it does not.
     let source = &source.replace("\r\n", "\n").replace('\r', "\n");
     if let Some(line) = line_nested_too_deep(source) {
@@ -59,7 +66,7 @@ pub(crate) fn fill(path: &Path, source: &str, values: &Values) -> Result<Vec<u8>
     let (mut output, mut context) = (Bounded(Vec::new()), RenderContext::new(None));
     budget.register(&mut context);
     template
-        .render(&REGISTRY, &values.0, &mut context, &mut output)
+        .render(&REGISTRY, values, &mut context, &mut output)
         .map_err(|error| Error::at(path, error.line_no, describe(&error)))?;
     Ok(output.0)
 }

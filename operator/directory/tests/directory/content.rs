@@ -172,7 +172,7 @@ items:
 fn a_file_that_does_not_parse_still_tells_which_objects_it_mentions() {
     let mut tree = Tree::new();
     tree.write("m/a.yaml", "kind: Service\n\tmetadata: {\"name\": \"web-1\"}\nselector: {app: db}\nname: system:a\n");
-    let words = tree.file("m/a.yaml").words();
+    let words = tree.words("m/a.yaml");
     assert!(words.mention("Service", "web-1") && words.mention("Service", "system:a"));
     assert!(!words.mention("Service", "web") && !words.mention("Service", "db") && !words.mention("Secret", "web-1"));
 }

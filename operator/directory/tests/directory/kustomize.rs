@@ -56,6 +56,6 @@ fn a_kustomization_mentions_the_objects_in_its_folder() {
     tree.write("m/app/Kustomization", "resources: [base]");
     tree.write("m/app/base/web.yaml", config_map("web"));
     tree.write("m/other.yaml", config_map("other"));
-    let words = tree.file("m/app/Kustomization").words();
+    let words = tree.words("m/app/Kustomization");
     assert!(words.mention("ConfigMap", "web") && !words.mention("ConfigMap", "other"));
 }

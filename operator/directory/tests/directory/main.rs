@@ -13,7 +13,7 @@ mod templates;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use becket_directory::{Config, Content, Depth, Error, Facts, File, Scan, Scanner, State};
+use becket_directory::{Config, Content, Depth, Error, Facts, File, Scan, Scanner, State, Words};
 
 /// A scratch folder whose subfolder `m` is the manifests directory.
 struct Tree {
@@ -33,6 +33,7 @@ impl Tree {
             directories: below(directories),
             disabled: disabled.iter().map(|name| name.to_string()).collect(),
             cluster_values: below(cluster_values),
+            ..Config::default()
         });
         Self { top, scanner }
     }
@@ -85,6 +86,11 @@ impl Tree {
     fn read(&mut self, relative: &str) -> Result<Content, Error> {
         let file = self.file(relative);
         self.scanner.reader().read(&file)
+    }
+
+    fn words(&mut self, relative: &str) -> Words {
+        let file = self.file(relative);
+        self.scanner.reader().words(&file)
     }
 
     fn why_left_out(&self, relative: &str) -> &str {

@@ -7,6 +7,7 @@ use becket_chart::Values;
 use becket_cluster::Kind;
 use becket_plan::json::{child_pointer, descendants};
 use becket_plan::{ObjectKey, kinds};
+use becket_sops::{EncryptedFields, Keys, is_stand_in};
 use becket_yaml::Outline;
 use serde_json::Value;
 
@@ -14,7 +15,10 @@ use crate::Error;
 use crate::spec::Spec;
 
 /// The keys of a Secret or a ConfigMap, decoded.
-pub(crate) type Data = BTreeMap<String, Vec<u8>>;
+pub(crate) struct Data {
+    pub entries: BTreeMap<String, Vec<u8>>,
+    pub encrypted: EncryptedFields,
+}
 
 /// One file or field of values.
 #[derive(Clone)]
@@ -28,12 +32,19 @@ pub struct Layer {
     pub(super) content: Content,
     /// A change to it causes an upgrade.
     pub(super) is_watched: bool,
+    /// Which of its values come from a Secret, or were encrypted.
+    pub(super) secret: EncryptedFields,
 }
 
 #[derive(Clone)]
 pub(super) enum Content {
     Yaml(Vec<u8>),
     Json(Value),
+    /// A text that is a whole SOPS file. With no key, it has no documents if even that text is encrypted.
+    Decrypted {
+        text: Vec<u8>,
+        documents: Vec<Value>,
+    },
     /// One entry of `set`.
     Set {
         key: String,
@@ -43,8 +54,15 @@ pub(super) enum Content {
 }
 
 impl Layer {
-    pub fn is_secret(&self) -> bool {
-        kinds::is_secret(&self.holder)
+    /// Whether any part of the value at this path must be masked.
+    pub fn is_secret_at(&self, path: &[String]) -> bool {
+        self.secret.touch(&pointer(path))
+    }
+
+    /// Whether it was read with no key, so that some or all of its values are unknown.
+    pub fn has_stand_ins(&self) -> bool {
+        matches!(&self.content, Content::Decrypted { documents, .. } if documents.is_empty())
+            || descendants(&self.values()).any(|(_, value)| value.as_str().is_some_and(is_stand_in))
     }
 
     /// What this layer alone sets. Null if it is not valid.
@@ -65,7 +83,7 @@ impl Layer {
             let mut own = layer.values();
             if layer.add_to(&mut merged).is_ok() && layer.is_indexed() {
                 let list = descendants(&own).find(|(_, value)| value.is_array()).map(|(path, _)| path);
-                let pointer = list.unwrap_or_default().iter().fold(String::new(), |at, key| child_pointer(&at, key));
+                let pointer = pointer(&list.unwrap_or_default());
                 if let Some((own, whole)) = own.pointer_mut(&pointer).zip(merged.to_json().pointer_mut(&pointer)) {
                     *own = whole.take();
                 }
@@ -77,7 +95,7 @@ impl Layer {
 
     /// For a layer that is a text, the line of that text which sets this value.
     pub fn line_of(&self, path: &[String]) -> Option<usize> {
-        let Content::Yaml(bytes) = &self.content else { return None };
+        let (Content::Yaml(bytes) | Content::Decrypted { text: bytes, .. }) = &self.content else { return None };
         let documents = Outline::read(&becket_yaml::decode_text(bytes).ok()?).ok()?;
         Some(documents.iter().rev().find_map(|document| document.get(path))?.line)
     }
@@ -96,12 +114,35 @@ impl Layer {
         match &self.content {
             Content::Yaml(text) => values.merge_yaml(&self.name, text).map_err(|error| error.to_string()),
             Content::Json(json) => values.merge_json(&self.name, json).map_err(|error| error.to_string()),
+            Content::Decrypted { documents, .. } => documents
+                .iter()
+                .try_for_each(|one| values.merge_json(&self.name, one))
+                .map_err(|error| error.to_string()),
             Content::Set { key, value, is_typed } => {
                 let assign = if *is_typed { Values::set } else { Values::set_string };
                 assign(values, &format!("{key}={}", escape_commas(value)))
                     .map_err(|cause| format!("{}: {cause}", self.name))
             }
         }
+    }
+
+    /// Decrypts a text that is a SOPS file of its own. `keys` is `None` for a tenant.
+    fn decrypt(&mut self, keys: Option<&Keys>) -> Result<(), Error> {
+        let Content::Yaml(bytes) = &self.content else { return Ok(()) };
+        let Ok(text) = becket_yaml::decode_text(bytes) else { return Ok(()) };
+        let documents = match keys.unwrap_or(&Keys::None).decrypt(&text) {
+            Ok(Some(decrypted)) => decrypted.documents.into_iter().map(|one| one.value).collect(),
+            Ok(None) if keys == Some(&Keys::StandIns) && is_stand_in(&text) => Vec::new(),
+            Ok(None) => return Ok(()),
+            Err(error) => {
+                let for_tenant = "it is encrypted with SOPS, which becket decrypts only in a trusted namespace";
+                let cause = keys.map_or_else(|| for_tenant.to_owned(), |_| error.to_string());
+                // A key may be added, which changes no object.
+                return Err(Error::Values { message: format!("{}: {cause}", self.name), is_watched: false });
+            }
+        };
+        (self.content, self.secret) = (Content::Decrypted { text: bytes.clone(), documents }, EncryptedFields::all());
+        Ok(())
     }
 
     /// A fault in a Secret or a ConfigMap is not one of the spec's.
@@ -111,6 +152,10 @@ impl Layer {
             false => Error::Values { message, is_watched: self.is_watched },
         }
     }
+}
+
+fn pointer(path: &[String]) -> String {
+    path.iter().fold(String::new(), |at, key| child_pointer(&at, key))
 }
 
 /// The HelmChart and then its config, each with how a message names it.
@@ -135,15 +180,16 @@ fn sources_in<'a>(spec: &Spec, given: &'a ValuesLayer, options: &'a Options) -> 
 }
 
 /// Weakest first. `found` has those of the `sources` that exist.
-pub(crate) fn layers(spec: &Spec, found: &HashMap<ObjectKey, Data>) -> Result<Vec<Layer>, Error> {
+pub(crate) fn layers(spec: &Spec, found: &HashMap<ObjectKey, Data>, keys: Option<&Keys>) -> Result<Vec<Layer>, Error> {
     let mut layers = Vec::new();
-    for (whose, holder, given, options) in resources(spec) {
+    for ((whose, holder, given, options), encrypted) in resources(spec).zip(&spec.encrypted) {
         let inline = |field: &str, content| Layer {
             name: format!("{whose}{field}"),
             holder: holder.clone(),
             field: vec!["spec".into(), field.into()],
             content,
             is_watched: true,
+            secret: encrypted.below(&format!("/spec/{field}")),
         };
         let ValuesLayer { values_content: text, values, .. } = given;
         layers.extend((!text.is_empty()).then(|| inline("valuesContent", Content::Yaml(text.clone().into()))));
@@ -152,20 +198,24 @@ pub(crate) fn layers(spec: &Spec, found: &HashMap<ObjectKey, Data>) -> Result<Ve
             layers.extend(of_source(&key, source, found.get(&key))?);
         }
     }
-    layers.extend(of_set(&spec.owner.key(), &spec.chart.set));
+    layers.extend(of_set(&spec.owner.key(), &spec.chart.set, &spec.encrypted[0].below("/spec/set")));
+    layers.iter_mut().try_for_each(|layer| layer.decrypt(keys))?;
     Ok(layers)
 }
 
 fn of_source(key: &ObjectKey, source: &ValuesSource, data: Option<&Data>) -> Result<Vec<Layer>, Error> {
     let (mut layers, is_watched) = (Vec::new(), !source.ignore_updates);
     for name in &source.keys {
-        match data.map(|data| data.get(name)) {
+        let is_encrypted =
+            |data: &Data| ["/data", "/binaryData"].iter().any(|at| data.encrypted.cover(&child_pointer(at, name)));
+        match data.map(|data| data.entries.get(name)) {
             Some(Some(text)) => layers.push(Layer {
                 name: format!("{key}, key {name}"),
                 holder: key.clone(),
                 field: vec![name.clone()],
                 content: Content::Yaml(text.clone()),
                 is_watched,
+                secret: all_if(kinds::is_secret(key) || data.is_some_and(is_encrypted)),
             }),
             _ if source.ignore_updates => {}
             Some(None) => return Err(Error::Values { message: format!("{key} has no key {name}"), is_watched }),
@@ -176,7 +226,7 @@ fn of_source(key: &ObjectKey, source: &ValuesSource, data: Option<&Data>) -> Res
 }
 
 /// k3s passes integers and keywords with `--set`, and the rest with `--set-string`. helm reads every `--set` first.
-fn of_set(holder: &ObjectKey, set: &BTreeMap<String, SetValue>) -> Vec<Layer> {
+fn of_set(holder: &ObjectKey, set: &BTreeMap<String, SetValue>, encrypted: &EncryptedFields) -> Vec<Layer> {
     let is_keyword = |text: &str| ["true", "false", "null"].iter().any(|word| text.eq_ignore_ascii_case(word));
     let layer = |(key, value): (&String, &SetValue)| {
         let (is_typed, value) = match value {
@@ -189,11 +239,16 @@ fn of_set(holder: &ObjectKey, set: &BTreeMap<String, SetValue>) -> Vec<Layer> {
             field: vec!["spec".into(), "set".into(), key.clone()],
             content: Content::Set { key: key.clone(), value, is_typed },
             is_watched: true,
+            secret: all_if(encrypted.cover(&child_pointer("", key))),
         }
     };
     let mut layers: Vec<_> = set.iter().map(layer).collect();
     layers.sort_by_key(|layer| matches!(layer.content, Content::Set { is_typed: false, .. }));
     layers
+}
+
+fn all_if(is_secret: bool) -> EncryptedFields {
+    if is_secret { EncryptedFields::all() } else { EncryptedFields::default() }
 }
 
 fn escape_commas(text: &str) -> String {
@@ -227,7 +282,8 @@ mod tests {
             (json!("{a,b}"), json!(["a,b"])),
             (json!(r"a\b"), json!("ab")),
         ] {
-            let layers = of_set(&ObjectKey::default(), &serde_json::from_value(json!({"x": given})).unwrap());
+            let layers =
+                of_set(&ObjectKey::default(), &serde_json::from_value(json!({"x": given})).unwrap(), &all_if(false));
             assert_eq!(layers[0].values(), json!({"x": expected}), "{given}");
         }
     }

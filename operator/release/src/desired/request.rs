@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use becket_api::LocalReference;
 use becket_chart::MissingDependency;
 use becket_plan::ObjectKey;
-use becket_source::Request;
+use becket_source::{CosignKeys, Request};
 
 use super::layers::Data;
 use crate::error::{Error, Result};
@@ -50,7 +50,8 @@ pub(crate) fn with_credentials(spec: &Spec, found: &HashMap<ObjectKey, Data>) ->
     let (mut request, [auth, docker, authorities]) = (without_credentials(spec), credentials(spec));
     let lacks = |message: &str| Error::Credentials(message.into());
     let read = |field: &str, key: Option<ObjectKey>| {
-        key.map(|key| found.get(&key).ok_or_else(|| lacks(&format!("{field}: {key} does not exist")))).transpose()
+        let entries = |key| found.get(&key).map(|data| &data.entries).ok_or_else(|| missing(field, &key));
+        key.map(entries).transpose()
     };
     if let Some(auth) = read("authSecret", auth)? {
         let pair = |first: &str, second: &str| auth.get(first).zip(auth.get(second));
@@ -71,6 +72,21 @@ pub(crate) fn with_credentials(spec: &Spec, found: &HashMap<ObjectKey, Data>) ->
         [spec.chart.repo_ca.as_bytes()].into_iter().chain(from_map).filter(|pem| !pem.is_empty()).collect();
     request.ca_pem = pems.join(&b'\n');
     Ok(request)
+}
+
+/// The keys of `verify`, if that is set. `found` has its Secret, if that exists.
+pub(crate) fn verify_keys(spec: &Spec, found: &HashMap<ObjectKey, Data>) -> Result<Option<CosignKeys>> {
+    let Some(secret) = spec.verify_secret() else { return Ok(None) };
+    let (data, mut keys) = (found.get(&secret).ok_or_else(|| missing("verify", &secret))?, CosignKeys::default());
+    data.entries.values().flat_map(|bytes| becket_yaml::decode_text(bytes)).for_each(|text| keys.add_pem(&text));
+    match keys.is_empty() {
+        true => Err(Error::Credentials(format!("verify: {secret} has no public key in PEM, such as cosign.pub"))),
+        false => Ok(Some(keys)),
+    }
+}
+
+fn missing(field: &str, key: &ObjectKey) -> Error {
+    Error::Credentials(format!("{field}: {key} does not exist"))
 }
 
 /// For a dependency of a local chart. `own` is the request that the chart's own settings make. Its password and client

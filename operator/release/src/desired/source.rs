@@ -8,12 +8,13 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use becket_api::HelmChart;
-use becket_api::names::OWNER;
+use becket_api::names::{ENCRYPTED, OWNER};
 use becket_apply::{Context, compute_metered, inputs};
 use becket_chart::{Chart, MissingDependency};
 use becket_cluster::{Kind, MetadataExt, TypedResource};
 use becket_plan::{ObjectKey, kinds};
-use becket_source::{Archive, Request, Reserved, within_budget};
+use becket_sops::EncryptedFields;
+use becket_source::{Archive, CosignKeys, Request, Reserved, within_budget};
 use becket_store::{digest, read_record};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
@@ -35,6 +36,7 @@ pub(super) struct ChartRequest {
     pub max_age: Option<Duration>,
     /// The digest of a cached archive that will do if the server fails.
     pub fallback: Option<String>,
+    pub verify_keys: Option<CosignKeys>,
 }
 
 /// How often to look for a changed chart. `None` if the chart cannot change while the spec stays the same.
@@ -65,19 +67,18 @@ pub(super) async fn load_chart(
 
 /// `None` while one of its dependencies is being downloaded.
 async fn load_local(cx: &ReleaseContext<'_>, download: &mut Download) -> Result<Option<Arc<LoadedChart>>> {
-    let ((path, root), mut found) = (local_path(cx).await?, Vec::new());
-    let read = async |path: PathBuf| {
-        let (chart, memory) = compute_metered(cx.limits, move || Chart::from_path(&path).inspect(hash)).await?;
-        let chart = chart.map_err(Error::UnreadableDirectory)?;
+    let (file, mut found) = (holding_file(cx).await?, Vec::new());
+    let finder = cx.shared.local_charts.for_file(cx.owner, &file)?;
+    let read = async |place: PathBuf| {
+        let (chart, memory) = compute_metered(cx.limits, move || Chart::from_path(&place).inspect(hash)).await?;
+        let chart = chart.map_err(|error| finder.unreadable(&error))?;
         refuse_encrypted_chart(cx.spec, &chart).map(|()| (chart, memory))
     };
-    let (chart, memory) = read(path.clone()).await?;
-    for dependency in chart.missing_dependencies().map_err(Error::UnreadableDirectory)? {
+    let (path, place) = finder.find(&file, &cx.spec.chart.chart)?;
+    let (chart, memory) = read(place).await?;
+    for dependency in chart.missing_dependencies().map_err(|error| finder.unreadable(&error))? {
         let (subchart, reserved) = match dependency.path() {
-            Some(beside) => {
-                let inside = becket_directory::local_chart(&path.join("Chart.yaml"), &root, &beside.to_string_lossy());
-                read(inside.map_err(|error| Error::LocalChart(error.to_string()))?).await?
-            }
+            Some(beside) => read(finder.find(&path.join("Chart.yaml"), &beside.to_string_lossy())?.1).await?,
             None => {
                 let Some(Reserved { archive, reservation: _held }) =
                     fetch_dependency(cx, download, &dependency).await?
@@ -93,7 +94,7 @@ async fn load_local(cx: &ReleaseContext<'_>, download: &mut Download) -> Result<
         found.push((dependency, subchart));
     }
     let (chart, _) = compute_metered(cx.limits, move || chart.with_dependencies(&found).inspect(hash)).await?;
-    Ok(Some(LoadedChart::new(chart.map_err(Error::UnreadableDirectory)?, String::new(), memory)))
+    Ok(Some(LoadedChart::new(chart.map_err(|error| finder.unreadable(&error))?, String::new(), memory)))
 }
 
 /// A local chart is read again at each resync, and that must not ask a server each time.
@@ -144,8 +145,9 @@ fn hash(chart: &Chart) {
 }
 
 async fn fetch(cx: &ReleaseContext<'_>, download: &mut Download, wanted: ChartRequest) -> Result<Option<Reserved>> {
-    let key = digest(&[&cx.spec.digest, &cx.spec.sync, &wanted.version]);
-    let (fetcher, request) = (cx.shared.fetcher.clone(), Request { version: wanted.version, ..request(cx).await? });
+    let keys = wanted.verify_keys.as_ref().map(CosignKeys::digest).unwrap_or_default();
+    let (key, fetcher) = (digest(&[&cx.spec.digest, &cx.spec.sync, &wanted.version, &keys]), cx.shared.fetcher.clone());
+    let request = Request { version: wanted.version, verify_keys: wanted.verify_keys, ..request(cx).await? };
     let max_age = wanted.max_age.unwrap_or(SHARED_FOR.min(cx.shared.settings.refresh / 2));
     let fetch = async move {
         match (fetcher.fetch(&request, max_age).await, wanted.fallback) {
@@ -158,10 +160,8 @@ async fn fetch(cx: &ReleaseContext<'_>, download: &mut Download, wanted: ChartRe
 }
 
 async fn request(cx: &ReleaseContext<'_>) -> Result<Request> {
-    let mut found = HashMap::new();
-    for key in request::credentials(cx.spec).into_iter().flatten() {
-        found.extend(read_data(cx, &key, false).await?.map(|data| (key, data)));
-    }
+    let found =
+        read_all(cx, request::credentials(cx.spec).into_iter().flatten().map(|key| (key, false)).collect()).await?;
     let mut request = request::with_credentials(cx.spec, &found)?;
     if request.chart.contains(API_MARKER) {
         request.chart = request.chart.replace(API_MARKER, cx.admin.authority());
@@ -176,21 +176,38 @@ async fn request(cx: &ReleaseContext<'_>) -> Result<Request> {
 }
 
 /// The keys of a Secret or a ConfigMap in the HelmChart's namespace, or `None` if it does not exist.
-pub(super) async fn read_data(cx: &Context<'_>, key: &ObjectKey, is_watched: bool) -> Result<Option<Data>> {
+async fn read_data(cx: &Context<'_>, key: &ObjectKey, is_watched: bool) -> Result<Option<Data>> {
     async fn read<K: TypedResource>(cx: &Context<'_>, key: &ObjectKey, is_watched: bool) -> Result<Option<K>> {
         Ok(if is_watched { inputs::read(cx, &key.name).await? } else { inputs::read_unwatched(cx, &key.name).await? })
     }
-    let (binary, text) = match kinds::is_secret(key) {
-        true => read::<Secret>(cx, key, is_watched).await?.map(|secret| (secret.data, None)).unzip(),
-        false => read::<ConfigMap>(cx, key, is_watched).await?.map(|map| (map.binary_data, map.data)).unzip(),
+    let found = match kinds::is_secret(key) {
+        true => read::<Secret>(cx, key, is_watched).await?.map(|secret| (secret.metadata, secret.data, None)),
+        false => read::<ConfigMap>(cx, key, is_watched).await?.map(|map| (map.metadata, map.binary_data, map.data)),
     };
-    let text = text.flatten().into_iter().flatten().map(|(name, text)| (name, text.into_bytes()));
-    Ok(binary.map(|binary| binary.into_iter().flatten().map(|(name, bytes)| (name, bytes.0)).chain(text).collect()))
+    Ok(found.map(|(metadata, binary, text)| {
+        let text = text.into_iter().flatten().map(|(name, text)| (name, text.into_bytes()));
+        let entries = binary.into_iter().flatten().map(|(name, bytes)| (name, bytes.0)).chain(text).collect();
+        Data { entries, encrypted: EncryptedFields::from_annotation(metadata.annotation(ENCRYPTED)) }
+    }))
 }
 
-/// The chart's folder, and the manifests directory that it is in. Only a file's record can show that a HelmChart comes
-/// from that file, as anyone could set the owner label.
-async fn local_path(cx: &ReleaseContext<'_>) -> Result<(PathBuf, PathBuf)> {
+/// Those of the objects that exist, each with whether it is to be watched.
+pub(super) async fn read_all(cx: &Context<'_>, keys: Vec<(ObjectKey, bool)>) -> Result<HashMap<ObjectKey, Data>> {
+    let mut found = HashMap::new();
+    for (key, is_watched) in keys {
+        found.extend(read_data(cx, &key, is_watched).await?.map(|data| (key, data)));
+    }
+    Ok(found)
+}
+
+/// Whether the local chart lies in a fetched tree.
+pub(super) async fn is_fetched(cx: &ReleaseContext<'_>) -> Result<bool> {
+    Ok(cx.shared.local_charts.for_file(cx.owner, &holding_file(cx).await?)?.is_fetched())
+}
+
+/// The path of the HelmChart's file, or an empty one. Only a file's record can show that a HelmChart comes from that
+/// file, as anyone could set the owner label.
+async fn holding_file(cx: &ReleaseContext<'_>) -> Result<PathBuf> {
     let key = cx.owner.key();
     let metadata = cx.admin.get_metadata(&Kind::of::<HelmChart>(), &key).await?.unwrap_or_default();
     let addon = match metadata.label(OWNER) {
@@ -198,10 +215,5 @@ async fn local_path(cx: &ReleaseContext<'_>) -> Result<(PathBuf, PathBuf)> {
         None => None,
     };
     let file = addon.filter(|addon| addon.inventory.get(&key).is_some()).and_then(|addon| addon.file);
-    let source = PathBuf::from(file.map(|file| file.source).unwrap_or_default());
-    let root = cx.shared.directories.iter().find(|root| source.starts_with(root));
-    let root =
-        root.ok_or_else(|| Error::LocalChart("a path works only for a HelmChart in a manifests directory".into()))?;
-    let path = becket_directory::local_chart(&source, root, &cx.spec.chart.chart);
-    Ok((path.map_err(|error| Error::LocalChart(error.to_string()))?, root.clone()))
+    Ok(file.map(|file| file.source).unwrap_or_default().into())
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use becket_apply::redact::Secrets;
 use becket_chart::{Chart, Values};
-use becket_directory::Ciphertext;
 use becket_plan::ObjectKey;
+use becket_sops::{Ciphertext, Keys};
 use data_encoding::HEXLOWER;
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ pub struct MergedValues {
     pub all: Values,
     /// The same without the sources that have `ignoreUpdates`, if there are any.
     watched: Option<Values>,
-    /// The values files that came from Secrets.
+    /// The values that came from Secrets or were encrypted, file by file.
     pub(crate) secret: Vec<Value>,
     /// Weakest first.
     pub layers: Vec<Layer>,
@@ -34,13 +34,15 @@ impl MergedValues {
         let ciphertext = match &layer.content {
             Content::Yaml(text) => Ciphertext::find_in_file(text),
             Content::Json(values) => Ciphertext::find(values),
+            Content::Decrypted { documents, .. } => documents.iter().find_map(Ciphertext::find),
             Content::Set { key, value, .. } => Ciphertext::find(&json!({key: value})),
         };
         refuse(&layer.name, ciphertext)?;
-        if let (true, Content::Yaml(text)) = (layer.is_secret(), &layer.content) {
-            match layer.values() {
-                Value::Null => secrets.add_words(&String::from_utf8_lossy(text)),
-                file => {
+        if !layer.secret.is_empty() {
+            match (layer.secret.select(&layer.values()), &layer.content) {
+                (Value::Null, Content::Yaml(text)) => secrets.add_words(&String::from_utf8_lossy(text)),
+                (Value::Null, Content::Set { value, .. }) => secrets.add_words(value),
+                (file, _) => {
                     secrets.add_values(&file);
                     self.secret.push(file);
                 }
@@ -54,9 +56,15 @@ impl MergedValues {
     }
 }
 
-/// `found` has those of the values' Secrets and ConfigMaps that exist. What comes from a Secret is added to `secrets`.
-pub(crate) fn merge(spec: &Spec, found: &HashMap<ObjectKey, Data>, secrets: &Secrets) -> Result<MergedValues, Error> {
-    let (mut values, layers) = (MergedValues::default(), layers(spec, found)?);
+/// `found` has those of the values' Secrets and ConfigMaps that exist. What is secret is added to `secrets`.
+pub(crate) fn merge(
+    spec: &Spec,
+    found: &HashMap<ObjectKey, Data>,
+    keys: Option<&Keys>,
+    secrets: &Secrets,
+) -> Result<MergedValues, Error> {
+    let (mut values, layers) = (MergedValues::default(), layers(spec, found, keys)?);
+    secrets.add_decrypted(&spec.decrypted);
     for layer in &layers {
         values.add(layer, secrets).map_err(|message| layer.fault(message))?;
     }

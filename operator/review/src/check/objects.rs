@@ -4,12 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use becket_chart::{Chart, SourceLine, SourceMap};
+use becket_plan::json::at_path;
 use becket_plan::{DriftPolicy, Owner};
+use becket_sops::is_stand_in;
 use serde_json::Value;
 
 use crate::finding::{Finding, Place, Severity};
 use crate::object::{Manifest, Role, Source};
-use crate::release::Release;
+use crate::release::{Release, secrets_in};
 use crate::schemas::{Schemas, Verdict};
 use crate::site::Site;
 
@@ -40,12 +42,17 @@ pub(crate) fn faults_of(
             faults.extend(key.name.is_empty().then(|| ("it has no name".into(), in_metadata("name"))));
             faults.extend(DriftPolicy::check_annotations(&body).err().map(|cause| (cause, in_metadata("annotations"))));
         }
+        // A stand-in has the type of its value, but not the form.
+        faults.retain(|(_, field)| !at_path(&body, field).and_then(Value::as_str).is_some_and(is_stand_in));
         for (cause, field) in faults {
             findings.push(match (&manifest.source, site.releases.get(owner)) {
                 (Source::Chart(template), Some(release)) => {
                     templates.finding(release, template, &body, &field, &format!("{key}: {cause}"))
                 }
-                _ => Finding::new(Severity::Error, manifest.place(&field, None), format!("{key}: {cause}")),
+                _ => {
+                    let cause = secrets_in(std::slice::from_ref(manifest)).hide(&cause);
+                    Finding::new(Severity::Error, manifest.place(&field, None), format!("{key}: {cause}"))
+                }
             });
         }
     }

@@ -4,7 +4,7 @@ use crate::archive::parse_digest;
 use crate::error::Error;
 
 /// `oci://HOST/PATH/NAME[:TAG][@sha256:HEX]`, with parts that are safe in a URL.
-pub(crate) struct Reference {
+pub struct Reference {
     pub host: String,
     pub repository: String,
     pub tag: Option<String>,

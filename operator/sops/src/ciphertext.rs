@@ -1,11 +1,11 @@
-//! Recognises what SOPS has encrypted. Applied as it is, it would replace a password with its ciphertext.
+//! Finds ciphertext that was not decrypted. Applied as it is, it would replace a password with its ciphertext.
 
 use std::fmt;
 
 use serde_json::Value;
 
 /// How each encrypted value starts.
-pub(crate) const PREFIX: &str = "ENC[AES256_GCM,";
+pub const PREFIX: &str = "ENC[AES256_GCM,";
 
 /// Where a document holds SOPS ciphertext. It is shown as the cause of a refusal, and has none of the ciphertext.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +52,10 @@ fn encrypted_field(value: &Value) -> Option<String> {
 impl fmt::Display for Ciphertext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let field = if self.field.is_empty() { "it" } else { self.field.strip_prefix('.').unwrap_or(&self.field) };
-        write!(f, "{field} is encrypted with SOPS, which becket does not decrypt; give it the output of `sops decrypt`")
+        write!(
+            f,
+            "{field} is encrypted with SOPS, and becket decrypts only a whole manifest or values file with its `sops` \
+             block, not a template or a file of a chart"
+        )
     }
 }
