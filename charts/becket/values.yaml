@@ -18,8 +18,20 @@ manifests:
   hostPaths: []
   # Other directories of the node that links lead into, such as /nix/store.
   linkTargets: []
+  # Sources in git or OCI, such as git+https://HOST/REPO//PATH?ref=main or oci://HOST/NAME:TAG.
+  urls: []
+  poll: 1m
+  # Speaks HTTP to the registries in `urls`.
+  plainHTTP: false
+  # A Secret in the release's namespace with the sources' credentials, under the keys that Flux reads.
+  authSecret: ""
+  # A Secret with public keys. A commit or an artifact must then be signed by one of them.
+  verifySecret: ""
 
-# Values for .hbs files, weakest first. Each item is {configMap: NAME, key: KEY} or {secret: NAME, key: KEY}.
+# A Secret with age keys, for the files that SOPS has encrypted.
+sopsSecret: ""
+
+# Values for .hbs files, weakest first. Each item is {configMap: NAME, key: KEY}, {secret: NAME, key: KEY} or {url: URL}.
 clusterValues: []
 
 # The flags of `becket run`.

@@ -29,6 +29,13 @@ groups:
         annotations:
           summary: "{{ $value }} of kind {{ $labels.kind }} have waited an hour with {{ $labels.reason }}."
           description: "`becket status` says what they wait for."
+      - alert: BecketSourceFailing
+        expr: becket_source_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.url }} cannot be fetched or is refused, so no change reaches the cluster."
+          description: "`becket status` gives the cause. What is applied is still repaired."
       - alert: BecketKeepsReinstalling
         expr: sum by (job) (increase(becket_events_total{reason=~"Reinstalled|Replaced"}[1h])) > 3
         labels: {severity: warning}

@@ -1,5 +1,10 @@
 {{- $hostDirectories := include "becket.hostDirectories" . | fromJsonArray -}}
 {{- $bootstrap := .Values.bootstrap -}}
+{{- /* Each of these flags takes a folder, at which its Secret is mounted. */ -}}
+{{- $secrets := dict -}}
+{{- range $flag, $name := dict "source-auth" .Values.manifests.authSecret "verify-key" .Values.manifests.verifySecret "sops-key" .Values.sopsSecret }}
+{{- if $name }}{{ $_ := set $secrets $flag $name }}{{ end }}
+{{- end -}}
 {{- $tolerations := .Values.tolerations | default list -}}
 {{- if $bootstrap.enabled }}
 {{- range list "CriticalAddonsOnly" "node-role.kubernetes.io/control-plane" "node-role.kubernetes.io/etcd" "node.kubernetes.io/not-ready" "node.kubernetes.io/network-unavailable" "node.cloudprovider.kubernetes.io/uninitialized" "node.cilium.io/agent-not-ready" }}
@@ -73,8 +78,20 @@ spec:
             {{- range .Values.manifests.configMaps }}
             - {{ printf "--manifests=/manifests/%s" . | quote }}
             {{- end }}
-            {{- range $index, $_ := .Values.clusterValues }}
-            - --cluster-values=/cluster-values/{{ $index }}/values.yaml
+            {{- range .Values.manifests.urls }}
+            - {{ printf "--manifests=%s" . | quote }}
+            {{- end }}
+            {{- if and .Values.manifests.urls .Values.manifests.poll }}
+            - --poll={{ .Values.manifests.poll }}
+            {{- end }}
+            {{- if .Values.manifests.plainHTTP }}
+            - --plain-http
+            {{- end }}
+            {{- range $flag, $_ := $secrets }}
+            - --{{ $flag }}=/secrets/{{ $flag }}
+            {{- end }}
+            {{- range $index, $source := .Values.clusterValues }}
+            - {{ $source.url | default (printf "/cluster-values/%d/values.yaml" $index) | printf "--cluster-values=%s" | quote }}
             {{- end }}
             {{- range .Values.disable }}
             - {{ printf "--disable=%s" . | quote }}
@@ -117,8 +134,13 @@ spec:
             {{- range $index, $name := .Values.manifests.configMaps }}
             - {name: manifests-{{ $index }}, mountPath: {{ printf "/manifests/%s" $name | quote }}, readOnly: true}
             {{- end }}
-            {{- range $index, $_ := .Values.clusterValues }}
+            {{- range $index, $source := .Values.clusterValues }}
+            {{- if not $source.url }}
             - {name: values-{{ $index }}, mountPath: /cluster-values/{{ $index }}, readOnly: true}
+            {{- end }}
+            {{- end }}
+            {{- range $flag, $_ := $secrets }}
+            - {name: {{ $flag }}, mountPath: /secrets/{{ $flag }}, readOnly: true}
             {{- end }}
       volumes:
         - name: cache
@@ -132,7 +154,13 @@ spec:
           # A missing one is an empty directory, which prunes nothing and keeps the charts repaired.
           configMap: {name: {{ quote $name }}, optional: true}
         {{- end }}
+        {{- range $flag, $name := $secrets }}
+        - name: {{ $flag }}
+          # While it is missing, what needs it fails, and the rest is still repaired.
+          secret: {secretName: {{ quote $name }}, optional: true}
+        {{- end }}
         {{- range $index, $source := .Values.clusterValues }}
+        {{- if not $source.url }}
         - name: values-{{ $index }}
           {{- if $source.secret }}
           secret:
@@ -142,4 +170,5 @@ spec:
             name: {{ quote $source.configMap }}
           {{- end }}
             items: [{key: {{ quote $source.key }}, path: values.yaml}]
+        {{- end }}
         {{- end }}
