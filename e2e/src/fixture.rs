@@ -20,7 +20,7 @@ use crate::document::{Document, items, text};
 use crate::files::write_file;
 use crate::helm::Helm;
 use crate::pool::{BECKET_CRDS, Lease, remove_crds};
-use crate::process::{Output, command, next_serial, read_lossy, scratch_dir};
+use crate::process::{Output, command, confined_command, next_serial, read_lossy, scratch_dir};
 use crate::status::condition;
 use crate::wait::wait_until;
 
@@ -222,6 +222,14 @@ impl Test {
         let mut command = command(program, &self.dir);
         command.env("KUBECONFIG", self.cluster.kubeconfig("admin"));
         command
+    }
+
+    /// Runs a program that may know public hosts, and returns its output. The words of `line` are split at white space.
+    #[track_caller]
+    pub fn tool(&self, line: &str) -> String {
+        let mut words = line.split_whitespace();
+        let mut command = confined_command(words.next().unwrap(), &self.dir);
+        Output::of(command.env("COSIGN_PASSWORD", "").args(words)).ok()
     }
 
     fn helm(&self, program: &'static str) -> Helm {

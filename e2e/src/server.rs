@@ -97,6 +97,15 @@ impl Response {
         Self { cut_at: Some(length), ..self }
     }
 
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// The same status and headers, with another body.
+    pub fn with_body(self, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: Arc::new(body.into()), ..self }
+    }
+
     fn write(&self, stream: &mut impl Write, with_body: bool) -> io::Result<()> {
         let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let (status, length) = (self.status, self.body.len());

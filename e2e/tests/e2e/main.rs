@@ -17,4 +17,5 @@ mod options;
 mod releases;
 mod repair;
 mod resilience;
+mod sources;
 mod upgrade;
