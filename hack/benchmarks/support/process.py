@@ -18,11 +18,11 @@ def cpu_seconds(pid: int) -> float:
 class Becket(AbstractContextManager["Becket"]):
     """`becket run`, until the end of a `with`."""
 
-    def __init__(self, folder: Path, *flags: str) -> None:
+    def __init__(self, folder: Path, *flags: str, binary: Path | None = None) -> None:
         descriptor, name = tempfile.mkstemp(".log", dir=folder)
         self.log_path = Path(name)
         paths = [f"--kubeconfig={folder}/cluster/kubeconfig", f"--cache-dir={folder}/cache"]
-        command = [os.environ["BECKET_BIN"], "run", *paths, *flags]
+        command = [str(binary or os.environ["BECKET_BIN"]), "run", *paths, *flags]
         self.process = subprocess.Popen(command, stdout=descriptor, stderr=descriptor)
         os.close(descriptor)
 
