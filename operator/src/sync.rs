@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use becket_api::names::SYNC;
+use becket_api::names::{ACCEPT, SYNC};
 use becket_cluster::{AdminClient, Kind, MetadataExt, Mode};
 use becket_controller::SourceStatus;
 use clap::Args;
@@ -25,7 +25,7 @@ pub struct Arguments {
 pub fn run(Arguments { common: annotate::Arguments { targets, connection } }: Arguments) -> ExitCode {
     conclude(connection.with(async |client| {
         let resources = if targets.is_empty() { Vec::new() } else { targets.find(&client, true).await? };
-        let polled = poll_sources(&client).await?;
+        let polled = poll_sources(&client, targets.is_empty()).await?;
         if polled == 0 && resources.is_empty() {
             return Err("becket has no git or OCI source here; name a HelmChart or an Addon, or give --all".into());
         }
@@ -35,10 +35,12 @@ pub fn run(Arguments { common: annotate::Arguments { targets, connection } }: Ar
     }))
 }
 
-/// Returns how many sources were asked.
-async fn poll_sources(client: &AdminClient) -> Result<usize, String> {
+/// Returns how many sources were asked. With `accepts`, one may go down to a lower version. Whoever syncs one chart does
+/// not mean that.
+async fn poll_sources(client: &AdminClient, accepts: bool) -> Result<usize, String> {
     let (kind, mut count) = (Kind::of::<ConfigMap>(), 0);
-    let patch = json!({"metadata": {"annotations": {SYNC: jiff::Timestamp::now().to_string()}}});
+    let now = jiff::Timestamp::now().to_string();
+    let patch = json!({"metadata": {"annotations": {SYNC: now, ACCEPT: accepts.then_some(&now)}}});
     for map in list_source_maps(client).await? {
         match client.merge(&kind, &kind.key(map.metadata.namespace(), map.metadata.name()), &patch, Mode::OWN).await {
             // A tenant may sync a HelmChart, and has no say over the sources.

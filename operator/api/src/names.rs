@@ -29,6 +29,8 @@ pub const OPTIONS: &str = "becket.dev/options";
 pub const SUSPEND: &str = "becket.dev/suspend";
 /// Annotation on a live HelmChart, Addon or ConfigMap of sources: a new value looks the source up again and retries at once.
 pub const SYNC: &str = "becket.dev/sync";
+/// Annotation on the ConfigMap of sources: if it equals `becket.dev/sync`, that poll may go down in a version range.
+pub const ACCEPT: &str = "becket.dev/accept";
 /// Annotation on a HelmChart: set by becket when it deletes it, so that it is uninstalled as `keepData`.
 pub const PRUNED: &str = "becket.dev/pruned";
 /// Annotation on an object in a manifest: `drift.mode` for this object.

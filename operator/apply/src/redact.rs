@@ -4,6 +4,7 @@ mod escapes;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -22,7 +23,10 @@ const CUT: &str = "… (cut)";
 
 /// The secret values that a reconcile has come across.
 #[derive(Default)]
-pub struct Secrets(Mutex<BTreeSet<String>>);
+pub struct Secrets {
+    values: Mutex<BTreeSet<String>>,
+    has_secret_input: AtomicBool,
+}
 
 impl Secrets {
     /// Takes what is secret in any object: a Secret's values, and the fields that SOPS had encrypted.
@@ -30,7 +34,10 @@ impl Secrets {
         if object["kind"] == "Secret" {
             self.add_secret(object);
         }
-        self.add_decrypted(&EncryptedFields::of(object).select(object));
+        let encrypted = EncryptedFields::of(object);
+        self.add_decrypted(&encrypted.select(object));
+        let paths = encrypted.with_secret_keys(object).flat_map(becket_plan::json::descendants);
+        paths.filter_map(|(mut path, _)| path.pop()).for_each(|key| self.add(&key));
     }
 
     /// As `add_values`. A string may be a file of values or a patch, so the values in it are taken too.
@@ -39,6 +46,19 @@ impl Secrets {
         for text in becket_plan::json::descendants(values).filter_map(|(_, value)| value.as_str()) {
             read_documents(text, Duplicates::LastWins).iter().flatten().for_each(|one| self.add_values(&one.value));
         }
+    }
+
+    /// As `add_values`, for secret values that a chart is given, and may therefore hash.
+    pub fn add_input(&self, values: &Value) {
+        self.add_values(values);
+        let mut leaves = becket_plan::json::descendants(values).map(|(_, value)| value);
+        let is_real = leaves.any(|one| one.is_number() || one.as_str().is_some_and(|text| !is_stand_in(text)));
+        self.has_secret_input.fetch_or(is_real, Ordering::Relaxed);
+    }
+
+    /// Whether a checksum in a chart's output could be used to test a guess at a secret value.
+    pub fn has_secret_input(&self) -> bool {
+        self.has_secret_input.load(Ordering::Relaxed)
     }
 
     /// Takes the values of a Secret, as the manifest has them and decoded.
@@ -79,12 +99,12 @@ impl Secrets {
     fn add(&self, text: &str) {
         // Line by line, as messages quote line breaks in several ways.
         let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET && !is_stand_in(line));
-        self.0.lock().extend(lines.map(str::to_owned));
+        self.values.lock().extend(lines.map(str::to_owned));
     }
 
     /// The message with each value masked, whether plain, escaped or in base64, and cut to `limit` bytes.
     pub fn mask(&self, message: &str, limit: usize) -> String {
-        let longest = self.0.lock().iter().map(String::len).max().unwrap_or(0);
+        let longest = self.values.lock().iter().map(String::len).max().unwrap_or(0);
         // Far enough to hold any value that starts within the limit.
         let message = start_of(message, limit + escapes::MAX_GROWTH * longest + 1);
         let cut = if message.len() > limit { CUT } else { "" };
@@ -115,7 +135,7 @@ impl Secrets {
     /// For each byte of the message, whether it is part of a value.
     fn find_in(&self, message: &str) -> Vec<bool> {
         let mut is_secret = vec![false; message.len()];
-        let secrets = self.0.lock();
+        let secrets = self.values.lock();
         let fitting = secrets.iter().filter(|secret| secret.len() <= message.len());
         let forms: Vec<_> = fitting.flat_map(|secret| [secret.clone(), BASE64_STANDARD.encode(secret)]).collect();
         if !forms.is_empty() {

@@ -117,7 +117,11 @@ impl Files {
 
     /// What it means that the last scan lacks this path. `None` if it is in none of this instance's directories.
     pub fn absence(&self, path: &Path) -> Option<Absence> {
-        self.covers(path).then(|| self.latest.lock().scan.absence(&self.in_checkout(path)))
+        match self.covers(path) {
+            true => Some(self.latest.lock().scan.absence(&self.in_checkout(path))),
+            // The file may have moved to a source that is not fetched yet.
+            false => self.reader.trees().first_missing().map(|_| Absence::Unknown),
+        }
     }
 
     pub fn unreadable_root(&self) -> Option<&Path> {

@@ -195,6 +195,9 @@ impl Reader {
         let (mut documents, duplicate_key, public) = match &filled.template {
             Some((source, values)) => {
                 let (documents, duplicate_key) = parse_filled(path, &text)?;
+                // The key may be a secret.
+                let unnamed = || Error::new(path, "a key stands twice in one map");
+                let duplicate_key = duplicate_key.map(|named| if values.public.is_some() { unnamed() } else { named });
                 (documents, duplicate_key, public_documents(path, source, values))
             }
             None => match self.keys.decrypt(&text).map_err(|error| Error::new(path, error))? {

@@ -218,7 +218,11 @@ impl Scanner {
 
         let places: Vec<_> =
             candidates.iter().map(|file| (file.path.as_path(), self.roots[file.root].as_path())).collect();
-        let names = self.names.assign(&places, &walk.unreliable);
+        // A file that is in none of the directories may have moved to a tree that is not fetched yet.
+        let is_elsewhere = |path: &&PathBuf| trees.first_missing().is_some() && self.roots_of(path).next().is_none();
+        let unreliable: Vec<_> =
+            walk.unreliable.iter().chain(self.names.paths().filter(is_elsewhere)).cloned().collect();
+        let names = self.names.assign(&places, &unreliable);
 
         let mut before = std::mem::take(&mut self.seen);
         let mut files = Vec::with_capacity(candidates.len());

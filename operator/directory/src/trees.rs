@@ -34,6 +34,11 @@ impl Trees {
         Ok(folder.clone()?.join(path.strip_prefix(top).unwrap_or(path)))
     }
 
+    /// Why the first tree that has no files has none.
+    pub fn first_missing(&self) -> Option<String> {
+        self.0.iter().find_map(|tree| tree.folder.clone().err())
+    }
+
     /// The message, with each tree's URL in place of its folder, whose name means nothing to a user.
     pub fn with_urls(&self, message: &str) -> String {
         let folders = self.0.iter().filter_map(|tree| Some((tree.folder.as_ref().ok()?, &tree.top)));

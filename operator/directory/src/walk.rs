@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::bytes::{is_blank, read_bytes};
 use crate::emptiness::Contents;
 use crate::error::{Error, shown};
 use crate::links::{self, Interests};
@@ -60,10 +61,12 @@ pub(crate) struct Walk {
     links: VecDeque<Place>,
 }
 
-/// Whether a scan of this directory would find any file.
-pub fn has_manifests(directory: &Path) -> bool {
-    let walk = Walk::over(&[directory.to_owned()], &Trees::default());
-    !walk.found.is_empty() || !walk.skips.is_empty()
+/// Whether a scan of this directory would find a file that is not blank, apart from the cluster values.
+pub fn has_manifests(directory: &Path, values_files: &[PathBuf]) -> bool {
+    let (trees, values): (_, Vec<_>) =
+        (Trees::default(), values_files.iter().flat_map(|one| one.canonicalize()).collect());
+    let mut files = Walk::over(&[directory.to_owned()], &trees).found.into_iter().map(|found| found.place.real);
+    files.any(|file| !values.contains(&file) && read_bytes(&file, &trees).is_ok_and(|bytes| !is_blank(&bytes)))
 }
 
 impl Walk {

@@ -108,7 +108,7 @@ impl<'a> ReleaseContext<'a> {
             .map(|limit| MaxPrune { limit, sync: spec.sync.clone() });
         cx.secrets.add_decrypted(&spec.decrypted);
         for revision in release.deployed.iter().chain(release.latest()) {
-            revision.rendering.secret_values.iter().for_each(|file| cx.secrets.add_values(file));
+            revision.rendering.secret_values.iter().for_each(|file| cx.secrets.add_input(file));
             // A hook's log may quote the Secret of a hook that an earlier reconcile created.
             let secret_hooks =
                 revision.rendering.hooks.iter().filter(|hook| hook.kind.ends_with("List") || hook.kind == "Secret");

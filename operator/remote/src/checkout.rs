@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::Error;
-use crate::limits::{MAX_DEPTH, MAX_ENTRIES, MAX_FILE_BYTES, MAX_TREE_BYTES, too_many_entries};
+use crate::limits::{MAX_DEPTH, MAX_ENTRIES, MAX_FILE_BYTES, MAX_TREE_BYTES, too_large, too_many_entries};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1";
 /// How many names one link may lead through, those of other links included.
@@ -53,7 +53,7 @@ impl Checkout {
         if size > MAX_FILE_BYTES {
             return Err(refusal(path, &format!("is larger than {} MiB", MAX_FILE_BYTES >> 20)));
         } else if self.bytes > MAX_TREE_BYTES {
-            return Err(Error::refused(format!("its files are larger than {} MiB together", MAX_TREE_BYTES >> 20)));
+            return Err(too_large());
         }
         let content = read()?;
         if content.starts_with(LFS_POINTER) {

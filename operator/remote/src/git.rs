@@ -4,6 +4,7 @@ mod http;
 mod known_hosts;
 mod local;
 mod objects;
+mod pack;
 mod ssh;
 mod upload_pack;
 

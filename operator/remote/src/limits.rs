@@ -28,6 +28,10 @@ impl Downloaded {
     }
 }
 
+pub(crate) fn too_large() -> Error {
+    Error::refused(format!("its files are larger than {} MiB together", MAX_TREE_BYTES >> 20))
+}
+
 pub(crate) fn too_many_entries() -> Error {
     Error::refused(format!("it has more than {MAX_ENTRIES} files and folders"))
 }

@@ -44,7 +44,7 @@ pub struct Poller<'a> {
 pub struct Known<'a> {
     pub revision: Option<&'a Revision>,
     pub has_files: bool,
-    /// A person has asked for this poll.
+    /// A person has run `becket sync` with no name, and so accepts a lower version or another kind of name.
     pub is_sync: bool,
 }
 
@@ -212,7 +212,8 @@ fn unpack(
     checkout.finish()?;
     std::fs::remove_dir_all(folder.downloads()).map_err(Error::disk)?;
     // Taking such a tree would end the repair of all that came from the directory.
-    if let Some(path) = remote.directories.iter().find(|path| !has_manifests(&top.join(path))) {
+    let values: Vec<_> = remote.values_files.iter().map(|path| top.join(path)).collect();
+    if let Some(path) = remote.directories.iter().find(|path| !has_manifests(&top.join(path), &values)) {
         return Err(match path.as_os_str().is_empty() {
             true => Error::refused("it is empty, or has no manifests"),
             false => refusal(path, "is missing or empty, or has no manifests"),

@@ -21,26 +21,35 @@ pub struct Remote {
 
 /// Puts in place of each URL in `config` the path under which its files are known. Their trees are not fetched yet.
 pub fn take_urls(config: &mut Config) -> Result<Vec<Remote>, String> {
-    let mut remotes = Vec::new();
+    let mut urls = Vec::new();
     for (flag, paths) in [("--manifests", &mut config.directories), ("--cluster-values", &mut config.cluster_values)] {
         for path in paths {
-            let Some(url) = path.to_str().and_then(SourceUrl::parse) else { continue };
-            *path = add(&mut remotes, url.map_err(|cause| format!("{flag}: {cause}"))?, flag == "--manifests");
+            let url =
+                path.to_str().and_then(SourceUrl::parse).transpose().map_err(|cause| format!("{flag}: {cause}"))?;
+            urls.extend(url.map(|url| (url, path, flag == "--manifests")));
         }
+    }
+    let (addresses, mut remotes): (Vec<_>, _) =
+        (urls.iter().map(|(url, ..)| url.repository.shown()).collect(), Vec::new());
+    for (url, path, is_directory) in urls {
+        *path = add(&mut remotes, url, is_directory, &addresses);
     }
     config.trees.0 = remotes.iter().map(|remote| remote.tree(Err("it is not fetched yet".into()), "")).collect();
     Ok(remotes)
 }
 
-fn add(remotes: &mut Vec<Remote>, SourceUrl { repository, reference, path }: SourceUrl, is_directory: bool) -> PathBuf {
-    let address = repository.shown();
+fn add(remotes: &mut Vec<Remote>, url: SourceUrl, is_directory: bool, addresses: &[String]) -> PathBuf {
+    let (address, SourceUrl { repository, reference, path }) = (url.repository.shown(), url);
     let is_same_repository = |remote: &Remote| remote.repository.shown() == address;
     // Values with no reference of their own come from the same revision as the manifests.
     let fits = |remote: &Remote| remote.reference == reference || (!is_directory && reference.is_empty());
     let known = remotes.iter().position(|remote| is_same_repository(remote) && fits(remote));
     let index = known.unwrap_or_else(|| {
+        // As paths, `a//b/c` and `a/b//c` are equal, so a repository that has another below it is numbered too.
+        let has_another_below =
+            addresses.iter().any(|other| *other != address && Path::new(other).starts_with(&address));
         let top = match remotes.iter().filter(|remote| is_same_repository(remote)).count() {
-            0 => format!("{address}//"),
+            0 if !has_another_below => format!("{address}//"),
             earlier => format!("{address}#{}//", earlier + 1),
         };
         let (directories, values_files) = Default::default();
@@ -57,6 +66,11 @@ impl Remote {
     /// `folder` holds its files, or is why there are none.
     pub fn tree(&self, folder: Result<PathBuf, String>, revision: &str) -> Tree {
         Tree { top: self.top.clone(), folder, revision: revision.into() }
+    }
+
+    /// Otherwise only cluster values come from it.
+    pub fn has_manifests(&self) -> bool {
+        !self.directories.is_empty()
     }
 
     /// How the paths of its files begin.
@@ -92,6 +106,14 @@ impl fmt::Debug for Remote {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_repository_below_another_shares_no_path_with_it() {
+        let directories = vec!["oci://h.test/a//b".into(), "oci://h.test/a/b".into()];
+        let mut config = Config { directories, ..Config::default() };
+        take_urls(&mut config).unwrap();
+        assert_eq!(config.directories, ["oci://h.test/a#1//b", "oci://h.test/a/b//"].map(PathBuf::from));
+    }
 
     #[test]
     fn paths_of_one_repository_and_reference_share_a_tree() {

@@ -41,6 +41,9 @@ impl SourceUrl {
     /// `None` for a local path. No error quotes the URL, as the secret parts of a faulty one are unknown.
     pub fn parse(text: &str) -> Option<Result<Self, String>> {
         let is_scheme = |scheme: &str| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+');
+        if text.split_once(':').is_some_and(|(start, _)| start.starts_with("git@") && !start.contains('/')) {
+            return Some(Err("write git@HOST:REPO as git+ssh://git@HOST/REPO".into()));
+        }
         let (scheme, rest) = text.trim().split_once("://").filter(|(scheme, _)| is_scheme(scheme))?;
         Some(Self::from_parts(&scheme.to_ascii_lowercase(), rest))
     }
@@ -71,6 +74,7 @@ fn reference_in(query: &str) -> Result<String, String> {
     match query.strip_prefix("ref=").filter(|value| !value.contains('&')) {
         // An unset variable in a script must not select the default branch.
         Some("") => Err("?ref= is empty".into()),
+        Some(value) if value.contains("//") => Err("//PATH goes before ?ref=".into()),
         Some(value) => Ok(decoded(value)),
         None if query.is_empty() => Ok(String::new()),
         None => Err("only ?ref=REF may follow the path".into()),
@@ -157,6 +161,8 @@ mod tests {
             ("git+https://h.test/r//a/%2e%2e/..", "may not hold `..`"),
             ("git+https://h.test/r?token=hunter2", "only ?ref="),
             ("git+https://h.test/r?ref=", "is empty"),
+            ("git+https://h.test/r?ref=main//a", "//PATH goes before"),
+            ("git@h.test:o/r.git", "git+ssh://git@HOST/REPO"),
             ("git+https://h.test/r?ref=a%0Ab", "is not a branch"),
             ("oci://me:hunter2@h.test/r", "oci://HOST/NAME:TAG"),
             ("oci://h.test/r:", "oci://HOST/NAME:TAG"),

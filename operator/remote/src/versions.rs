@@ -8,7 +8,7 @@ use crate::error::Error;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Last<'a> {
     pub name: Option<&'a str>,
-    /// A person has asked for this poll, so it may go to a lower version or to another kind of name.
+    /// A person has said that it may go to a lower version, or to another kind of name.
     pub is_sync: bool,
 }
 
@@ -43,7 +43,7 @@ fn highest<'a>(text: &str, range: &Constraint, names: &[&'a str], floor: Option<
     let (found, name) = fitting.max().ok_or_else(|| Error::unavailable(format!("no tag is in the range {text}")))?;
     match floor.filter(|floor| version(floor).is_some_and(|floor| floor > found)) {
         Some(floor) => Err(Error::unavailable(format!(
-            "{floor} is gone, and a range never goes down by itself; `becket sync` goes to {name}"
+            "{floor} is gone, and a range never goes down by itself; `becket sync` with no name goes to {name}"
         ))),
         None => Ok(name),
     }

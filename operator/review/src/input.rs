@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use becket_api::names::HELM_GROUP;
+use becket_apply::redact::Secrets;
 use becket_plan::{ObjectKey, Owner, kinds};
 use becket_release::{Layer, OfflineRelease, Settings};
 use becket_sops::EncryptedFields;
@@ -76,6 +77,9 @@ impl Input {
 
     /// With no place of its own, it points at the HelmChart.
     pub fn finding(&self, severity: Severity, place: Option<Place>, message: impl std::fmt::Display) -> Finding {
+        let secrets = Secrets::default();
+        self.objects().filter(|one| one.has_encrypted_fields()).for_each(|one| secrets.add_object(&one.body()));
+        let message = secrets.hide(&message.to_string());
         Finding::new(severity, place.or_else(|| self.chart.start()), format!("{}: {message}", self.owner))
     }
 

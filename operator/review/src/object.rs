@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use becket_api::names::ENCRYPTED;
 use becket_apply::manifest::defines;
 use becket_cluster::Discovery;
 use becket_directory::{File, Reader};
@@ -71,6 +72,11 @@ impl Manifest {
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.assumed_key.is(group, kind)
+    }
+
+    /// It may be wrongly true, but spares parsing most objects.
+    pub fn has_encrypted_fields(&self) -> bool {
+        self.json.contains(ENCRYPTED)
     }
 
     /// For the kinds that are known to be namespaced.

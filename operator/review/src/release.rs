@@ -5,7 +5,6 @@ use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 
 use becket_api::CrdPolicy;
-use becket_api::names::ENCRYPTED;
 use becket_apply::manifest;
 use becket_apply::redact::{MASK, Secrets, some_of};
 use becket_chart::{Chart, Environment, Lookup, Randomness};
@@ -253,7 +252,7 @@ impl Release {
 /// The values of those of the objects that are Secrets, and of the fields that were encrypted.
 pub(crate) fn secrets_in(objects: &[Rc<Manifest>]) -> Secrets {
     let secrets = Secrets::default();
-    let has_secrets = |object: &&Rc<Manifest>| object.is("", "Secret") || object.json.contains(ENCRYPTED);
+    let has_secrets = |object: &&Rc<Manifest>| object.is("", "Secret") || object.has_encrypted_fields();
     objects.iter().filter(has_secrets).for_each(|object| secrets.add_object(&object.body()));
     secrets
 }

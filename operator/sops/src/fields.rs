@@ -14,6 +14,9 @@ const SECRET_DATA: [&str; 2] = ["/data", "/stringData"];
 /// Others add fields to these, which are not to be masked.
 const SHARED: [&str; 4] = ["", "/metadata", "/metadata/labels", "/metadata/annotations"];
 
+/// After a pointer, this says that the keys below it may be secret too.
+const KEYS: &str = "/*";
+
 /// JSON pointers. All that is below one counts too.
 #[derive(Clone, Debug, Default)]
 pub struct EncryptedFields(Vec<String>);
@@ -38,6 +41,16 @@ impl EncryptedFields {
     /// Whether all that is at this pointer was encrypted.
     pub fn cover(&self, pointer: &str) -> bool {
         self.0.iter().any(|field| is_within(pointer, field))
+    }
+
+    /// Whether even the keys below this pointer must be masked, as a template may have made them of secrets.
+    pub fn hide_keys(&self, pointer: &str) -> bool {
+        self.0.iter().any(|field| field.strip_suffix(KEYS) == Some(pointer))
+    }
+
+    /// The maps and lists of the object for which `hide_keys` holds.
+    pub fn with_secret_keys<'a>(&self, object: &'a Value) -> impl Iterator<Item = &'a Value> {
+        self.0.iter().filter_map(|field| object.pointer(field.strip_suffix(KEYS)?))
     }
 
     /// Whether any part of it was.
@@ -96,12 +109,17 @@ pub fn mark_encrypted(object: &mut Value, public: &Value) {
     collect(object, public, String::new(), &mut pointers);
     let is_secret = object["apiVersion"] == "v1" && object["kind"] == "Secret";
     pointers.retain(|pointer| !NEVER_LISTED.contains(&pointer.as_str()));
-    pointers.retain(|pointer| !(is_secret && SECRET_DATA.iter().any(|data| is_within(pointer, data))));
+    pointers.retain(|pointer| {
+        pointer.ends_with(KEYS) || !(is_secret && SECRET_DATA.iter().any(|data| is_within(pointer, data)))
+    });
     if pointers.iter().map(String::len).sum::<usize>() > LONGEST_LIST_BYTES {
         for pointer in &mut pointers {
             let depth = if pointer.starts_with("/metadata/") { 2 } else { 1 };
+            let end = if pointer.ends_with(KEYS) { KEYS } else { "" };
             pointer.truncate(pointer.match_indices('/').nth(depth).map_or(pointer.len(), |(end, _)| end));
+            *pointer += end;
         }
+        pointers.sort();
         pointers.dedup();
     }
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
@@ -131,6 +149,7 @@ fn collect(value: &Value, public: &Value, pointer: String, pointers: &mut Vec<St
             .map(|(index, (item, other))| (index.to_string(), item, other))
             .collect(),
         _ => {
+            pointers.extend((value.is_object() || value.is_array()).then(|| format!("{pointer}{KEYS}")));
             pointers.push(pointer);
             return false;
         }
@@ -140,7 +159,8 @@ fn collect(value: &Value, public: &Value, pointer: String, pointers: &mut Vec<St
         has_public |= collect(value, public, format!("{pointer}/{token}"), pointers);
     }
     if !has_public {
-        pointers.truncate(start);
+        let has_secret_keys = pointers.drain(start..).filter(|one| one.ends_with(KEYS)).count() > 0;
+        pointers.extend(has_secret_keys.then(|| format!("{pointer}{KEYS}")));
         pointers.push(pointer);
     }
     has_public
@@ -164,7 +184,7 @@ mod tests {
             (json!({"a/b": "x", "c": "y"}), json!({"a/b": null, "c": "y"}), &["/spec/a~1b"]),
             (json!({"a": ["x", 1], "b": ""}), json!({"a": [null, null], "b": ""}), &["/spec"]),
             (json!({"a": ["x", 1]}), json!({"a": ["x", null]}), &["/spec/a/1"]),
-            (json!({"a": {"secret key": 1}, "b": 1}), json!({"a": {"other": 1}, "b": 1}), &["/spec/a"]),
+            (json!({"a": {"secret key": 1}, "b": 1}), json!({"a": {"other": 1}, "b": 1}), &["/spec/a/*", "/spec/a"]),
         ] {
             let object = |spec| json!({"kind": "A", "metadata": {"name": "a"}, "spec": spec});
             assert_eq!(listed(object(spec.clone()), &object(public)), expected, "{spec}");
@@ -182,7 +202,8 @@ mod tests {
     fn a_name_and_a_secrets_data_are_not_listed() {
         let metadata = json!({"name": "a", "labels": {"b": "c"}});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"d": "e"}});
-        assert_eq!(listed(secret, &Value::Null), ["/metadata/labels"]);
+        let public = json!({"metadata": {"labels": {"b": null}}, "data": {"d": null}});
+        assert_eq!(listed(secret, &public), ["/metadata/labels/b"]);
     }
 
     #[test]

@@ -92,7 +92,11 @@ fn a_source_that_fails_changes_nothing_and_stops_no_repair() {
     // A force-push of a history that has no manifests.
     repository.git("checkout --quiet --orphan empty");
     repository.git("rm --quiet --force -r site");
-    repository.write("site/README.md", "Nothing is here.").commit();
+    repository
+        .write("site/README.md", "Nothing is here.")
+        .write("site/blank.yaml", "")
+        .write("site/x.yaml.skip", "")
+        .commit();
     repository.git("branch --force live");
     repository.serve(&server);
     assert_held(&t, "site is missing or empty");
@@ -165,6 +169,10 @@ fn moving_from_a_directory_to_its_url_keeps_each_addon_and_object() {
     let failed = once(&format!("{url}?ref=gone"));
     assert_eq!(failed.code, 1);
     assert_has(&failed.stderr, &["no branch or tag is called gone"]);
+    let mut becket = follow(&t, &format!("{url}?ref=gone").replace("//site", "/moved//site"), &[]);
+    t.wait_not_ready("addon/a", "its source is not fetched");
+    becket.signal("TERM");
+    becket.wait_exit();
     once("repo/site").ok();
     assert_eq!((addons(), before.len()), (before, 4));
     assert!(t.writes_since(mark).iter().all(|write| write.namespace != t.ns()));
@@ -204,6 +212,9 @@ fn sync_fetches_at_once_and_only_it_lets_a_range_go_down() {
     becket.wait_exit();
     becket.restart();
     wait_source(&t, "never goes down by itself");
+    t.becket(&["sync", "addon/a"]).ok();
+    t.wait_passes(1);
+    assert_eq!(wait_source(&t, "never goes down by itself")["ready"], false);
     t.becket(&["sync"]).ok();
     wait_value(&t, "a", "one");
 }
@@ -237,6 +248,10 @@ fn what_cannot_be_fetched_or_leaves_the_tree_is_refused_by_name() {
         assert_has(&render(&t, &format!("{url}//site"), &[]).unwrap_err(), &[expected]);
         assert_eq!(render(&t, &format!("{url}//other"), &[]).is_ok(), !expected.contains("MiB"), "{expected}");
     }
+    repository.git(&format!("reset --quiet --hard {good}"));
+    (0..9).for_each(|index| fs::write(at(&format!("site/{index}")), vec![0; (30 << 20) + index]).unwrap());
+    repository.commit();
+    assert_has(&render(&t, &format!("{url}//site"), &[]).unwrap_err(), &["larger than 256 MiB together"]);
     let (base, new) = (format!("{url}//site?ref={good}"), format!("{url}//site?ref=next"));
     repository.git(&format!("checkout --quiet -b next {good}"));
     stage_change(&repository).commit();

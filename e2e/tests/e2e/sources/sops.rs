@@ -118,6 +118,22 @@ fn plaintext_reaches_its_objects_and_nothing_else() {
 }
 
 #[test]
+fn an_error_quotes_no_encrypted_field_or_key() {
+    let t = Test::shared();
+    let recipient = age_key(&t, "key");
+    let chart = helm_chart("app", &Chart::named("values"), json!({"timeout": "hunter1"}));
+    t.write("manifests/app.yaml", encrypted(&t, &recipient, "yaml", "timeout", chart));
+    t.write("values.yaml", encrypted(&t, &recipient, "yaml", ".*", "token: hunter2"));
+    t.write("manifests/keys.yaml.hbs", t.fill(config_map("keys", "a\n  {{token}}: b\n  {{token}}: 1")));
+    for command in ["check", "render"] {
+        let output = t.becket(&[command, "--manifests=manifests", "--cluster-values=values.yaml", "--sops-key=key"]);
+        let printed = output.stdout + &output.stderr;
+        assert_has(&printed, &["timeout: \"***\"", "a key stands twice"]);
+        assert_no_plaintext(&printed);
+    }
+}
+
+#[test]
 fn with_no_key_a_review_shows_the_values_as_encrypted() {
     let t = Test::shared();
     let recipient = age_key(&t, "key");

@@ -53,9 +53,10 @@ pub(super) async fn finalize(
         return remove_addon(cx, record, addon).await;
     }
     if absence == Some(Absence::Unknown) {
-        let message = match cx.controller.files.reader.trees().locate(&source) {
-            Ok(_) => "its directory is missing or unreadable, so nothing is pruned".to_owned(),
-            Err(cause) => format!("its source is not fetched, so nothing is pruned: {cause}"),
+        let (files, trees) = (&cx.controller.files, cx.controller.files.reader.trees());
+        let message = match if files.covers(&source) { trees.locate(&source).err() } else { trees.first_missing() } {
+            None => "its directory is missing or unreadable, so nothing is pruned".to_owned(),
+            Some(cause) => format!("its source is not fetched, so nothing is pruned: {cause}"),
         };
         let why = NotReady::new(Reason::DirectoryUnavailable, message, Retry::OnChange);
         if server == ServerFile::Applied {

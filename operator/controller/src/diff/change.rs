@@ -15,6 +15,8 @@ use serde_json::Value;
 const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 /// It holds the names of fields, and no value.
 const ENCRYPTED_FIELDS: &str = "/metadata/annotations/becket.dev~1encrypted";
+/// In hex, as MD5 gives.
+const SHORTEST_HASH: usize = 32;
 const NOISE: [&str; 9] = [
     "/status",
     "/metadata/creationTimestamp",
@@ -96,14 +98,15 @@ impl Masking<'_> {
         if matches!(pointer, "/apiVersion" | "/kind" | "/metadata/name" | "/metadata/namespace" | ENCRYPTED_FIELDS) {
             return;
         }
+        let is_opened = !self.encrypted.hide_keys(pointer);
         match (before, after) {
-            (Some(Value::Object(before)), Some(Value::Object(after))) => {
+            (Some(Value::Object(before)), Some(Value::Object(after))) if is_opened => {
                 let names: std::collections::BTreeSet<_> = before.keys().chain(after.keys()).cloned().collect();
                 for name in names {
                     self.mask(&json::child_pointer(pointer, &name), before.get_mut(&name), after.get_mut(&name));
                 }
             }
-            (Some(Value::Array(before)), Some(Value::Array(after))) => {
+            (Some(Value::Array(before)), Some(Value::Array(after))) if is_opened => {
                 for index in 0..before.len().max(after.len()) {
                     self.mask(&format!("{pointer}/{index}"), before.get_mut(index), after.get_mut(index));
                 }
@@ -133,6 +136,12 @@ impl Masking<'_> {
         }
     }
 
+    /// Charts put a hash of their Secrets in a pod's annotations or labels, so that a new password restarts it.
+    fn may_be_checksum_of_secret(&self, pointer: &str, text: &str) -> bool {
+        let is_hash = text.len() >= SHORTEST_HASH && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_hash && pointer.contains("/metadata/") && self.secrets.iter().any(|secrets| secrets.has_secret_input())
+    }
+
     fn is_secret_field(&self, pointer: &str) -> bool {
         let is_data = ["/data", "/stringData", LAST_APPLIED].iter().any(|part| pointer.starts_with(part));
         (self.is_secret && is_data)
@@ -142,6 +151,8 @@ impl Masking<'_> {
 
     fn mask_all(&self, pointer: &str, value: &mut Value) {
         let plain = match value {
+            _ if self.encrypted.hide_keys(pointer) => return *value = MASK.into(),
+            Value::String(text) if self.may_be_checksum_of_secret(pointer, text) => return *value = MASK.into(),
             Value::Object(fields) => {
                 let within = |name| json::child_pointer(pointer, name);
                 return fields.iter_mut().for_each(|(name, field)| self.mask(&within(name), Some(field), None));
@@ -223,6 +234,16 @@ mod tests {
         let after = json!({"kind": "A", "metadata": metadata, "data": {"a": "y", "b": [1, true], "c": "plain"}});
         let masked = |a: &str| json!({"a": a, "b": [1, "***"], "c": "plain"});
         assert_eq!(shown(Some(before), Some(after)), Some([masked("*** (before)"), masked("*** (after)")]));
+    }
+
+    #[test]
+    fn secret_keys_and_hashes_of_secret_values_are_masked() {
+        let (secrets, key) = (Secrets::default(), ObjectKey::new("", "A", "n", "a"));
+        secrets.add_input(&json!({"password": "hunter2"}));
+        let annotations = json!({becket_api::names::ENCRYPTED: r#"["/spec/*", "/spec"]"#, "checksum": "0f".repeat(32)});
+        let mut object = json!({"metadata": {"annotations": annotations}, "spec": {"hunter3": 1}});
+        mask(&key, &mut object, &[&secrets]);
+        assert_eq!([&object["spec"], &object["metadata"]["annotations"]["checksum"]], [MASK, MASK]);
     }
 
     #[test]

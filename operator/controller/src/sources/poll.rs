@@ -57,7 +57,7 @@ impl<'a> Source<'a> {
             }
             let pause = if has_succeeded { settings.poll } else { settings.poll.min(retry) };
             retry = if has_succeeded { FIRST_RETRY } else { pause.saturating_mul(2) };
-            is_sync = timeout(pause, self.status.sync.changed()).await.is_ok();
+            is_sync = timeout(pause, self.status.sync.changed()).await.is_ok() && self.status.sync.borrow().1;
         }
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_api::names::{SOURCES, SYNC, SYSTEM_NAMESPACE};
+use becket_api::names::{ACCEPT, SOURCES, SYNC, SYSTEM_NAMESPACE};
 use becket_cluster::gate::{self, Approval};
 use becket_cluster::{Error, Kind, MetadataExt, Mode, Query, metadata_of, watch};
 use becket_plan::ObjectKey;
@@ -59,8 +59,8 @@ pub(super) struct StatusMap<'a> {
     key: ObjectKey,
     /// Held across a write, so that writes do not overtake each other.
     state: Mutex<State>,
-    /// The value of the sync annotation.
-    sync: Sender<String>,
+    /// The value of the sync annotation, and whether that sync accepts a lower version.
+    sync: Sender<(String, bool)>,
 }
 
 struct State {
@@ -75,7 +75,7 @@ pub(super) struct StatusEntry<'a> {
     map: &'a StatusMap<'a>,
     index: usize,
     /// Changes with each `becket sync`.
-    pub sync: Receiver<String>,
+    pub sync: Receiver<(String, bool)>,
 }
 
 impl<'a> StatusMap<'a> {
@@ -95,7 +95,7 @@ impl<'a> StatusMap<'a> {
         };
         let statuses: Vec<_> = settings.sources.remotes.iter().map(|remote| status(remote.to_string())).collect();
         let state = State { is_stored: statuses == stored, statuses, uid: map.metadata.uid().into() };
-        let sync = Sender::new(map.metadata.annotation(SYNC).unwrap_or_default().into());
+        let sync = Sender::new((map.metadata.annotation(SYNC).unwrap_or_default().into(), false));
         Ok(Self { controller, key, state: Mutex::new(state), sync })
     }
 
@@ -126,8 +126,8 @@ impl<'a> StatusMap<'a> {
                 Event::Init => exists = false,
                 Event::InitApply(map) | Event::Apply(map) => {
                     exists = true;
-                    if let Some(sync) = map.metadata.annotation(SYNC).filter(|sync| *self.sync.borrow() != *sync) {
-                        self.sync.send_replace(sync.into());
+                    if let Some(sync) = map.metadata.annotation(SYNC).filter(|sync| self.sync.borrow().0 != *sync) {
+                        self.sync.send_replace((sync.into(), map.metadata.annotation(ACCEPT) == Some(sync)));
                     }
                 }
                 Event::InitDone if exists => {}

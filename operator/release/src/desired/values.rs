@@ -43,7 +43,7 @@ impl MergedValues {
                 (Value::Null, Content::Yaml(text)) => secrets.add_words(&String::from_utf8_lossy(text)),
                 (Value::Null, Content::Set { value, .. }) => secrets.add_words(value),
                 (file, _) => {
-                    secrets.add_values(&file);
+                    secrets.add_input(&file);
                     self.secret.push(file);
                 }
             }

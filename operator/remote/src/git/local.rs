@@ -11,6 +11,9 @@ pub(super) fn git_directory(repository: &Path) -> Result<PathBuf, Error> {
     let is_git = |directory: &PathBuf| directory.join("HEAD").is_file() && directory.join("objects").is_dir();
     let found = [repository.join(".git"), repository.to_owned()].into_iter().find(is_git);
     match found {
+        None if repository.join(".git").is_file() => {
+            Err(Error::unavailable("it is a worktree or a submodule; name the repository that it belongs to"))
+        }
         None => Err(Error::unavailable("it is missing or unreadable, or is not the top of a git repository")),
         Some(directory) if directory.join("reftable").exists() => {
             Err(Error::unavailable("it keeps its references in a reftable, which becket reads only through a server"))

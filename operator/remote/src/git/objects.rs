@@ -3,26 +3,19 @@
 //! Each object is checked against its id. So the signature, which covers the id of the top tree, covers every file.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::path::PathBuf;
 
 use gix_hash::Kind::Sha1;
 use gix_hash::{ObjectId, oid};
 use gix_object::tree::EntryKind;
 use gix_object::{CommitRef, CommitRefIter, Find, FindHeader, Kind, TagRef, TagRefIter, TreeRefIter};
 
+use super::pack::{self, MAX_OBJECT_BYTES};
 use crate::checkout::{Checkout, refusal};
 use crate::error::Error;
-use crate::limits::{MAX_ENTRIES, MAX_FILE_BYTES, too_many_entries};
 use crate::revision::Tip;
 use crate::signers::Signers;
-
-const MAX_OBJECT_BYTES: Option<usize> = Some(MAX_FILE_BYTES as usize);
-/// Beside a tree's entries, a pack has the top tree, the commit and perhaps a tag.
-const MAX_OBJECTS: usize = MAX_ENTRIES + 3;
 
 pub(crate) enum Objects {
     /// As a server sent it.
@@ -41,7 +34,7 @@ impl Objects {
     /// Returns the commit. With `signers`, it or the tag that leads to it must be signed.
     pub fn check_out(self, tip: &Tip, signers: Option<&Signers>, checkout: &mut Checkout) -> Result<String, Error> {
         let directory = match self {
-            Self::Pack(pack) => index(&pack)?,
+            Self::Pack(path) => pack::index(&path)?,
             Self::Directory(directory) => directory,
         };
         let options = gix_odb::store::init::Options { alloc_limit_bytes: MAX_OBJECT_BYTES, ..Default::default() };
@@ -62,27 +55,6 @@ impl Objects {
         }
         let tree = CommitRefIter::from_bytes(&commit, Sha1).tree_id().map_err(damaged)?;
         database.write_files(tree, checkout).map(|()| id.to_string())
-    }
-}
-
-/// Makes an object directory of the pack's folder, and returns that.
-fn index(pack: &Path) -> Result<PathBuf, Error> {
-    let (packs, mut reader) = (pack.with_file_name("pack"), BufReader::new(File::open(pack).map_err(Error::disk)?));
-    let header = reader.fill_buf().map_err(Error::disk)?.first_chunk().map(gix_pack::data::header::decode);
-    if header.and_then(Result::ok).is_some_and(|(_, count)| count as usize > MAX_OBJECTS) {
-        return Err(too_many_entries());
-    }
-    fs::create_dir(&packs).map_err(Error::disk)?;
-    let options = gix_pack::bundle::write::Options { alloc_limit_bytes: MAX_OBJECT_BYTES, ..Default::default() };
-    let (progress, is_cancelled) = (&mut gix_utils::progress::Discard, &AtomicBool::new(false));
-    let bases = None::<gix_object::find::Never>;
-    match gix_pack::Bundle::write_to_directory(&mut reader, Some(&packs), progress, is_cancelled, bases, Sha1, options)
-    {
-        Ok(_) => Ok(pack.with_file_name("")),
-        Err(error) if error.is_resource_exhausted() => {
-            Err(Error::refused(format!("it has a file that is larger than {} MiB", MAX_FILE_BYTES >> 20)))
-        }
-        Err(error) => Err(Error::unavailable(format!("the pack is damaged, or cannot be stored: {error}"))),
     }
 }
 
