@@ -16,6 +16,7 @@ mod scanner;
 mod style;
 mod template;
 mod text;
+mod untyped;
 mod write;
 
 pub use error::Error;
@@ -23,9 +24,11 @@ pub use go_error::in_go_words;
 pub use json::{Document, read_as_sops, read_documents, write_json};
 pub use outline::Outline;
 pub use read::{Duplicates, FromYaml, Reader};
-pub use scalar::{Scalar, is_calendar_day};
+pub use scalar::{Scalar, is_calendar_day, is_timestamp};
+pub use style::is_written_plain;
 pub use template::{write_pretty, write_value};
 pub use text::decode_text;
+pub use untyped::{Content, Untyped};
 
 /// How deep maps and lists may nest.
 pub const MAX_DEPTH: usize = 200;

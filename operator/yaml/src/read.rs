@@ -9,18 +9,20 @@ use becket_memory::Meter;
 use crate::error::{COLLECTION_AS_KEY, DUPLICATE_KEY, Error, Fault, Stage};
 use crate::parser::{Node, Parser, Shape};
 use crate::scalar::{Scalar, Tag};
+use crate::untyped::{Content, Untyped};
 use crate::{MAX_ALIASED_BYTES, MAX_DEPTH, MAX_NODES, NO_MEMORY, TOO_DEEP, TOO_MANY_NODES};
 
 /// About what a key or a value takes once it is read, and what a map takes.
 const NODE_BYTES: usize = 48;
 const MAP_BYTES: usize = 640;
+const MAP_WEIGHT: usize = 12;
 
 /// A kind of value that YAML can be read into.
 pub trait FromYaml: Sized {
     type Map: Default;
 
     /// How many further values a map counts as against the limit on size. Even a small B-tree takes 640 bytes.
-    const MAP_WEIGHT: usize = 12;
+    const MAP_WEIGHT: usize = MAP_WEIGHT;
 
     /// Whether the value of `key`, `depth` maps and lists down, is wanted. One that is not is still checked.
     fn wants(_key: &str, _depth: usize) -> bool {
@@ -93,6 +95,11 @@ impl<'a> Reader<'a> {
         Ok(self.next_with_offset()?.map(|(value, _)| value))
     }
 
+    /// The next document as it is written, for a caller that has its own rules for types and merge keys.
+    pub fn next_untyped(&mut self) -> Result<Option<Untyped>, Error> {
+        self.build_next(|builder, _| builder.untyped(0, 0))
+    }
+
     /// The keys and values read so far, with aliases expanded.
     pub fn nodes_read(&self) -> usize {
         self.spent.nodes
@@ -127,7 +134,12 @@ impl<'a> Reader<'a> {
         Ok(documents)
     }
 
-    fn next_with_offset<T: FromYaml>(&mut self) -> Result<Option<(T, usize)>, Error> {
+    pub(crate) fn next_with_offset<T: FromYaml>(&mut self) -> Result<Option<(T, usize)>, Error> {
+        self.build_next(|builder, offset| Ok((builder.value::<T>(0, 0)?.at(None, offset), offset)))
+    }
+
+    /// `build` is also told the offset of the document's root.
+    fn build_next<T>(&mut self, build: fn(&mut Builder, usize) -> Result<T, Fault>) -> Result<Option<T>, Error> {
         let mut read = || {
             let Some(nodes @ [root, ..]) = self.parser.next_document()? else { return Ok(None) };
             let mut builder = Builder {
@@ -139,7 +151,7 @@ impl<'a> Reader<'a> {
                 aliased: 0,
                 open_aliases: 0,
             };
-            Ok(Some((builder.value::<T>(0, 0)?.at(None, root.offset), root.offset)))
+            build(&mut builder, root.offset).map(Some)
         };
         read().map_err(|fault| Error::new(self.text.as_bytes(), fault))
     }
@@ -262,6 +274,28 @@ impl<'a> Builder<'a> {
                 Ok(T::map(map))
             }
         }
+    }
+
+    fn untyped(&mut self, index: usize, depth: usize) -> Result<Untyped, Fault> {
+        let node = self.visit(index, depth)?;
+        let content = match node.shape {
+            Shape::Alias(target) => return self.follow(index, target, |builder| builder.untyped(target, depth)),
+            Shape::Scalar(ref text, Tag::Inferred) => Content::Plain(text.to_string()),
+            Shape::Scalar(ref text, _) => Content::Text(text.to_string()),
+            Shape::List(end) => {
+                let items = self.children(index, end).map(|child| self.untyped(child, depth + 1));
+                Content::List(items.collect::<Result<_, _>>()?)
+            }
+            Shape::Map(end) => {
+                let (mut entries, mut children) = (Vec::new(), self.children(index, end));
+                self.spent.nodes += MAP_WEIGHT;
+                while let (Some(key), Some(value)) = (children.next(), children.next()) {
+                    entries.push((self.untyped(key, depth + 1)?, self.untyped(value, depth + 1)?));
+                }
+                Content::Map(entries)
+            }
+        };
+        Ok(Untyped { content, offset: node.offset })
     }
 
     /// `level` is the map's own depth; `depth` also counts the merges that led here.

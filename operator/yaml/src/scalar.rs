@@ -75,7 +75,8 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    pub(crate) fn infer(text: &'a str) -> Self {
+    /// What the text means where it has neither quotes nor a tag.
+    pub fn infer(text: &'a str) -> Self {
         let typed = match text.as_bytes().first() {
             None | Some(b'~' | b'y' | b'Y' | b'n' | b'N' | b't' | b'T' | b'f' | b'F' | b'o' | b'O') => word(text),
             Some(b'.' | b'+' | b'-' | b'0'..=b'9') => word(text).or_else(|| number(text)),
@@ -158,7 +159,7 @@ pub fn is_calendar_day(year: u32, month: u32, day: u32) -> bool {
 }
 
 /// Whether go-yaml would take the text for a date, or a date and a time.
-pub(crate) fn is_timestamp(text: &str) -> bool {
+pub fn is_timestamp(text: &str) -> bool {
     fn field<'a>(text: &'a str, before: &str, widths: [usize; 2], most: u32) -> Option<(u32, &'a str)> {
         let text = text.strip_prefix(before)?;
         let width = text.bytes().take(widths[1]).take_while(u8::is_ascii_digit).count();

@@ -20,6 +20,11 @@ pub(crate) fn is_printable(character: char) -> bool {
     matches!(character, '\n' | ' '..='~' | '\u{A0}'..='\u{FFFD}') && character != '\u{FEFF}'
 }
 
+/// Whether version 3 of go-yaml writes the string with no quotes, and not as a block.
+pub fn is_written_plain(text: &str) -> bool {
+    choose(text, Dialect::V3) == Style::Plain
+}
+
 pub(crate) fn choose(text: &str, dialect: Dialect) -> Style {
     let (mut breaks, mut newline, mut tab, mut space_after_break, mut syntax) = (false, false, false, false, false);
     let mut previous = '\0';
