@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::ObjectKey;
 use crate::json::text;
+pub use operations::apply_operations;
 use target::Target;
 
 /// Applies the patches in order: a list is a JSON patch, and a map a strategic merge patch. Returns which objects

@@ -13,15 +13,21 @@ pub(super) fn apply(object: &mut Value, operations: &[Value]) -> Result<(), Stri
     // kustomize keeps notes of its own in the annotations, so patches can count on that map being there.
     let annotations = object.pointer("/metadata/annotations").cloned();
     json::map_at(object, &["metadata", "annotations"]);
-    let mut copied = 0;
-    for (index, operation) in operations.iter().enumerate() {
-        apply_one(object, operation.clone(), &mut copied).map_err(|cause| format!("operation {index}: {cause}"))?;
-    }
+    apply_operations(object, operations)?;
     if object["metadata"]["annotations"].as_object().is_some_and(|map| map.is_empty()) {
         json::remove(object, "/metadata/annotations");
         if let Some(null) = annotations.filter(Value::is_null) {
             json::set(object, &["metadata"], "annotations", null);
         }
+    }
+    Ok(())
+}
+
+/// Applies a JSON patch to any value. After an error, some of the operations may have been applied.
+pub fn apply_operations(object: &mut Value, operations: &[Value]) -> Result<(), String> {
+    let mut copied = 0;
+    for (index, operation) in operations.iter().enumerate() {
+        apply_one(object, operation.clone(), &mut copied).map_err(|cause| format!("operation {index}: {cause}"))?;
     }
     Ok(())
 }
