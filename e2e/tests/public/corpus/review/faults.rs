@@ -13,10 +13,14 @@ const SLIPS_PER_CHART: usize = 11;
 static REFUSED: AtomicUsize = AtomicUsize::new(0);
 static FOUND: AtomicUsize = AtomicUsize::new(0);
 
+fn dry_run(t: &Test, object: &Value) -> Output {
+    let create = ["create", "--dry-run=server", "--validate=strict", "--filename"];
+    Output::of(t.command("kubectl").args(create).arg(t.write("object.json", object.to_string())))
+}
+
 /// The server's complaint. A kind that it lacks has none.
 fn refusal(t: &Test, object: &Value) -> Option<String> {
-    let create = ["create", "--dry-run=server", "--validate=strict", "--filename"];
-    let output = Output::of(t.command("kubectl").args(create).arg(t.write("object.json", object.to_string())));
+    let output = dry_run(t, object);
     let is_excused =
         ["AlreadyExists", "no matches for kind", "NotFound"].iter().any(|excuse| output.stderr.contains(excuse));
     (output.code != 0 && !is_excused).then_some(output.stderr)
@@ -39,8 +43,10 @@ fn check_reports_no_error_that_the_server_does_not() {
                     error.contains(&format!(" {} ", text(&object["kind"])))
                         && error.contains(&format!("{}: ", text(&object["metadata"]["name"])))
                 };
+                // These two errors hold also for a kind that the server lacks.
+                let needs_no_schema = error.contains("does not serve") || error.contains("it has no name");
                 let is_refused = objects.iter().filter(is_named).any(|object| {
-                    error.contains("does not serve") && t.try_create(object).is_err() || refusal(&t, object).is_some()
+                    if needs_no_schema { dry_run(&t, object).code != 0 } else { refusal(&t, object).is_some() }
                 });
                 assert!(is_refused, "with {}, the server accepts what check refuses: {error}", input.label);
                 confirmed.push(error);
