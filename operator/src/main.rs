@@ -6,9 +6,11 @@ mod annotate;
 mod check;
 mod connection;
 mod diff;
+mod images;
 mod log;
 mod offline;
 mod operator_args;
+mod outdated;
 mod owners;
 mod render;
 mod run;
@@ -20,6 +22,7 @@ mod sync;
 mod template;
 mod terminal;
 mod values;
+mod vendor;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -43,6 +46,12 @@ enum Command {
     Check(Box<check::Arguments>),
     /// Print a release's merged values, and with --explain where each came from
     Values(Box<values::Arguments>),
+    /// Fetch every chart of a directory into the folder of --vendor, and pin each in a lock file
+    Vendor(Box<vendor::Arguments>),
+    /// Print every image that a directory's objects name, one to a line
+    Images(Box<images::Arguments>),
+    /// Show the charts that have a newer version, in a directory or in the cluster
+    Outdated(Box<outdated::Arguments>),
     /// Print a cluster's version, APIs and schemas, for --snapshot
     Snapshot(Box<snapshot::Arguments>),
     /// Have the operator poll its sources, look the named charts up again, and retry at once
@@ -67,6 +76,9 @@ fn main() -> ExitCode {
         Command::Render(arguments) => render::run(*arguments),
         Command::Check(arguments) => check::run(*arguments),
         Command::Values(arguments) => values::run(*arguments),
+        Command::Vendor(arguments) => vendor::run(*arguments),
+        Command::Images(arguments) => images::run(*arguments),
+        Command::Outdated(arguments) => outdated::run(*arguments),
         Command::Snapshot(arguments) => snapshot::run(*arguments),
         Command::Sync(arguments) => sync::run(*arguments),
         Command::Suspend(arguments) => suspend::suspend(*arguments),

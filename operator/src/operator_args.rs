@@ -73,6 +73,12 @@ pub struct OperatorArgs {
     /// Speak HTTP, and not HTTPS, to the registries that --manifests names
     #[arg(long)]
     plain_http: bool,
+    /// The folder that `becket vendor` fills. The charts that it holds are never fetched
+    #[arg(long, value_name = "STORE")]
+    vendor: Option<PathBuf>,
+    /// A file in the format of k3s's registries.yaml, with mirrors for registries and chart repositories
+    #[arg(long, value_name = "FILE")]
+    mirrors: Option<PathBuf>,
 }
 
 pub fn period(text: &str) -> Result<Duration, String> {
@@ -105,6 +111,7 @@ impl OperatorArgs {
                 source_auth: self.source_auth,
                 verify_keys: self.verify_key,
                 plain_http: self.plain_http,
+                mirrors: self.mirrors.clone(),
             },
             poll: self.poll,
             node_name: self.node_name.unwrap_or_else(host_name),
@@ -120,6 +127,8 @@ impl OperatorArgs {
                 own_release: self.own_release,
                 max_steps: Some(self.max_steps),
                 sops_keys,
+                vendor: self.vendor,
+                mirrors: self.mirrors,
                 ..Default::default()
             },
             ..Settings::default()

@@ -1,6 +1,7 @@
 //! Tests on public charts, manifests and CRDs, which are not part of this repository.
 
 mod corpus;
+mod images;
 mod k3s_crds;
 mod k3s_manifests;
 mod kustomize;

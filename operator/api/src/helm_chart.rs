@@ -70,6 +70,8 @@ pub struct HelmChartSpec {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HelmChartConfigSpec {
+    /// A version or a range that takes the place of the HelmChart's, so that one site can try a new chart first.
+    pub version: String,
     #[serde(flatten)]
     pub values: ValuesLayer,
     #[serde(flatten)]

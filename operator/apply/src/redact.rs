@@ -66,7 +66,8 @@ impl Secrets {
         self.add_values(&secret["stringData"]);
         self.add_values(&secret["data"]);
         for value in secret["data"].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str()) {
-            if let Ok(bytes) = BASE64_STANDARD.decode(value) {
+            // As the API server does, this skips line breaks. kustomize writes one every 70 characters.
+            if let Ok(bytes) = BASE64_STANDARD.decode(value.replace(['\r', '\n'], "")) {
                 self.add(&String::from_utf8_lossy(&bytes));
             }
         }

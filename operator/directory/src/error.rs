@@ -18,6 +18,14 @@ impl Error {
         Self { path: path.to_owned(), line, cause: cause.to_string() }
     }
 
+    pub(crate) fn into_cause(self) -> String {
+        self.cause
+    }
+
+    pub(crate) fn with_advice(&self, advice: &str) -> Self {
+        Self { cause: format!("{}; {advice}", self.cause), ..self.clone() }
+    }
+
     pub(crate) fn yaml(path: &Path, error: &becket_yaml::Error) -> Self {
         let named = |key: &str| format!("the key {:?} is already in the map", key.trim().trim_matches(['"', '\'']));
         Self::at(path, Some(error.line), error.duplicate_key.as_deref().map_or_else(|| error.explanation(), named))

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::rules;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
     /// The name of its Addon.
@@ -13,9 +15,17 @@ pub struct File {
     pub state: State,
 }
 
+impl File {
+    /// Such a file stands for its whole folder.
+    pub fn is_kustomization(&self) -> bool {
+        rules::is_kustomization(&self.path)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
-    /// `checksum` is the SHA-256 of the content in hex, for a template after filling in.
+    /// `checksum` is the SHA-256 of the content in hex, for a template after filling in. For a kustomization it covers
+    /// every file that the build reads.
     Present { checksum: String },
     /// No bytes, or only white space: it may be half written.
     Empty,

@@ -5,12 +5,15 @@
 //! file.
 
 mod bytes;
+mod choice;
 mod documents;
 mod emptiness;
 mod encrypted;
 mod error;
 mod file;
+mod ignores;
 mod k3s;
+mod kustomizations;
 mod kustomize;
 mod links;
 mod local_chart;

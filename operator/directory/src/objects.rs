@@ -8,6 +8,7 @@ use becket_yaml::Document;
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::ignores::IGNORE_FILE;
 
 /// What `kubectl get -o yaml` prints that belongs to one incarnation of an object. Applying it would fail once the
 /// object has changed or gone, or would undo a controller's work.
@@ -53,6 +54,7 @@ pub(crate) fn collect(path: &Path, documents: Vec<Document>) -> Objects {
     let mut positions: HashMap<Key, usize> = HashMap::new();
     let mut pending: Vec<_> =
         documents.into_iter().rev().map(|Document { line, value }| Object { value, line, items: Vec::new() }).collect();
+    let mut has_manifest = false;
     while let Some(mut object) = pending.pop() {
         if object.value.is_null() {
             continue;
@@ -66,6 +68,7 @@ pub(crate) fn collect(path: &Path, documents: Vec<Document>) -> Objects {
             continue;
         }
         if let Some(fault) = fault(&object.value) {
+            has_manifest |= ["apiVersion", "kind"].iter().any(|field| object.value.get(field).is_some());
             objects.problems.push(problem(path, &object, &fault));
             continue;
         }
@@ -85,6 +88,9 @@ pub(crate) fn collect(path: &Path, documents: Vec<Document>) -> Objects {
                 objects.found.push(object);
             }
         }
+    }
+    if let Some(first) = objects.problems.first().filter(|_| !has_manifest && objects.found.is_empty()) {
+        objects.problems = vec![first.with_advice(&format!("if the file is no manifest, name it in a {IGNORE_FILE}"))];
     }
     objects
 }

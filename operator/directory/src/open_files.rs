@@ -43,7 +43,10 @@ impl OpenFiles {
 
     /// What `read` gives, unless the file was open before or after it.
     pub fn read_if_closed<T>(&self, real: &Path, read: impl FnOnce() -> T) -> Option<T> {
-        let is_closed = || !self.paths().contains(real);
-        is_closed().then(read).filter(|_| is_closed())
+        (!self.is_open(real)).then(read).filter(|_| !self.is_open(real))
+    }
+
+    pub fn is_open(&self, real: &Path) -> bool {
+        self.paths().contains(real)
     }
 }

@@ -1,4 +1,4 @@
-//! Reads one file: fills it in if it is a template, and decrypts it if it is encrypted.
+//! Reads one file: fills a template in, builds a kustomization, and decrypts what is encrypted.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -13,6 +13,7 @@ use crate::bytes::{checksum, decode, is_blank, read_bytes};
 use crate::documents::{self, parse};
 use crate::error::Error;
 use crate::file::{File, State};
+use crate::kustomize::Disk;
 use crate::locate::field_in_complaint;
 use crate::objects::{self, Object, Objects};
 use crate::template::{self, Values};
@@ -74,10 +75,14 @@ impl Reader {
     }
 
     pub fn read(&self, file: &File) -> Result<Content, Error> {
-        let filled = self.fill_or_refuse(&file.path)?;
-        let (Objects { found, problems, duplicate_key }, stand_ins) = self.objects(&file.path, &filled)?;
+        let (checksum, (Objects { found, problems, duplicate_key }, stand_ins)) = if file.is_kustomization() {
+            self.build(&file.path)?
+        } else {
+            let filled = self.fill_or_refuse(&file.path)?;
+            (filled.checksum.clone(), self.objects(&file.path, &filled)?)
+        };
         Ok(Content {
-            checksum: filled.checksum,
+            checksum,
             objects: found.into_iter().map(|object| object.value).collect(),
             duplicate_key: duplicate_key.as_ref().map(Error::to_string),
             problems: problems.iter().map(Error::to_string).collect(),
@@ -110,10 +115,11 @@ impl Reader {
         complaints.iter().map(explain).collect()
     }
 
-    /// The objects of [`Content`], each with the lines of its fields. Empty if the file cannot be read.
+    /// The objects of [`Content`], each with the lines of its fields. Empty if the file cannot be read, or is a
+    /// kustomization.
     pub fn outlines(&self, file: &File) -> Vec<(Value, Outline)> {
         let read = || {
-            let filled = self.fill_or_refuse(&file.path).ok()?;
+            let filled = self.fill_or_refuse(&file.path).ok().filter(|_| !file.is_kustomization())?;
             let documents = documents::outlines(&decode(&file.path, &filled.bytes).ok()?)?;
             let by_line: HashMap<_, _> = documents.iter().map(|document| (document.line, document)).collect();
             let with_outline = |Object { value, line, items }| {
@@ -189,10 +195,21 @@ impl Reader {
         Ok(Filled { checksum: checksum(&[&*values.salt, &bytes].concat()), bytes, template: Some((source, values)) })
     }
 
+    /// A kustomization's checksum, with what `objects` gives for a file.
+    fn build(&self, path: &Path) -> Result<(String, (Objects, Option<usize>)), Error> {
+        let trees = self.trees();
+        let disk = || Disk::new(path, &trees, &self.keys);
+        let build = disk()?.build();
+        let documents = build.objects?.into_iter().map(|value| Document { line: 1, value }).collect();
+        // If it fails with other secrets, all of its real output counts as secret.
+        let public = build.has_secrets.then(|| disk().ok()?.hiding_secrets().build().objects.ok());
+        Ok((build.checksum, self.collect(path, documents, None, public.map(Option::unwrap_or_default))?))
+    }
+
     /// With what `Content::stand_ins` is to say.
     fn objects(&self, path: &Path, filled: &Filled) -> Result<(Objects, Option<usize>), Error> {
         let text = decode(path, &filled.bytes)?;
-        let (mut documents, duplicate_key, public) = match &filled.template {
+        let (documents, duplicate_key, public) = match &filled.template {
             Some((source, values)) => {
                 let (documents, duplicate_key) = parse_filled(path, &text)?;
                 // The key may be a secret.
@@ -210,6 +227,17 @@ impl Reader {
                 None => parse(path, &text).map(|(documents, duplicate_key)| (documents, duplicate_key, None))?,
             },
         };
+        self.collect(path, documents, duplicate_key, public)
+    }
+
+    /// `public` has the same documents without their secrets, if they have any.
+    fn collect(
+        &self,
+        path: &Path,
+        mut documents: Vec<Document>,
+        duplicate_key: Option<Error>,
+        public: Option<Vec<Value>>,
+    ) -> Result<(Objects, Option<usize>), Error> {
         // SOPS encrypts a file as a whole, so one such document refuses all.
         if let Some((line, ciphertext)) =
             documents.iter().find_map(|one| Some((one.line, Ciphertext::find(&one.value)?)))

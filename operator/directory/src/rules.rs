@@ -52,9 +52,7 @@ pub(crate) fn is_template(path: &Path) -> bool {
 
 /// The names under which kustomize looks for one.
 pub(crate) fn is_kustomization(path: &Path) -> bool {
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"]
-        .iter()
-        .any(|name| path.file_name() == Some(name.as_ref()))
+    becket_kustomize::FILE_NAMES.iter().any(|name| path.file_name() == Some(name.as_ref()))
 }
 
 /// The name of the file that this one tells becket to skip.

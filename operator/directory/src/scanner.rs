@@ -1,28 +1,24 @@
 //! Looks over the directories and says what state each file is in.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use becket_sops::Keys;
 
-use crate::error::{Error, shown};
+use crate::choice::{Candidate, Choice, Stamp};
+use crate::error::shown;
 use crate::file::{File, State};
-use crate::kustomize::{self, Kustomizations};
-use crate::links::{self, Interests};
+use crate::kustomizations::LastBuild;
+use crate::links::Interests;
 use crate::names::Names;
 use crate::open_files::OpenFiles;
 use crate::reader::{LastFill, Reader};
 use crate::rules;
 use crate::trees::{self, Tree, Trees};
 use crate::values::{self, Facts};
-use crate::walk::{self, Found, Identity, Walk};
-
-/// File times are as coarse as two seconds on some file systems, so a write soon after another may leave them alone.
-const TIME_GRAIN_SECONDS: u64 = 2;
+use crate::walk::{Identity, Walk};
 
 #[derive(Clone, Debug, Default)]
 pub struct Config {
@@ -53,6 +49,7 @@ pub struct Scan {
     pub unreliable: Vec<PathBuf>,
     /// Those of them that are merely empty.
     empty: Vec<PathBuf>,
+    ignored: HashSet<PathBuf>,
     /// Why each fetched tree that is missing is so.
     missing_trees: Vec<String>,
     /// Changes when a SOPS key does, and then a file that could not be decrypted is worth another try.
@@ -63,6 +60,8 @@ pub struct Scan {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Absence {
     Removed,
+    /// A `.becketignore` names it.
+    Ignored,
     /// Its directory is empty: the last file was removed, or a volume is not mounted.
     DirectoryEmpty,
     /// Its directory is missing or unreadable, or a link on the way leads nowhere.
@@ -72,6 +71,7 @@ pub enum Absence {
 impl Scan {
     pub fn absence(&self, path: &Path) -> Absence {
         match self.unreliable.iter().find(|directory| path.starts_with(directory)) {
+            None if path.ancestors().any(|above| self.ignored.contains(above)) => Absence::Ignored,
             None => Absence::Removed,
             Some(directory) if self.empty.contains(directory) => Absence::DirectoryEmpty,
             Some(_) => Absence::Unknown,
@@ -79,45 +79,10 @@ impl Scan {
     }
 }
 
-/// All that `stat` can tell about a change. Tools can pin the modification time, but not the change time.
-#[derive(PartialEq)]
-struct Stamp {
-    identity: Identity,
-    size: u64,
-    times: [i64; 4],
-}
-
-impl Stamp {
-    /// `None` while another write could still go unnoticed.
-    fn settled(metadata: &Metadata, now: i64) -> Option<Self> {
-        (now.abs_diff(metadata.ctime()) > TIME_GRAIN_SECONDS).then(|| Self {
-            identity: walk::identity(metadata),
-            size: metadata.len(),
-            times: [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()],
-        })
-    }
-}
-
 struct Seen {
     file: Arc<File>,
     stamp: Option<Stamp>,
     fill: Option<LastFill>,
-}
-
-/// A file that gets an Addon, with its state if that is known without reading it.
-struct Candidate {
-    root: usize,
-    path: PathBuf,
-    real: PathBuf,
-    stamp: Option<Stamp>,
-    state: Option<State>,
-}
-
-impl Candidate {
-    /// For a file that is not to be read, and may not exist.
-    fn unread(root: usize, path: &Path, state: State) -> Self {
-        Self { root, path: path.to_owned(), real: path.to_owned(), stamp: None, state: Some(state) }
-    }
 }
 
 pub struct Scanner {
@@ -130,6 +95,7 @@ pub struct Scanner {
     /// The nested directories that were seen to hold something.
     filled: HashMap<PathBuf, Identity>,
     left_out: BTreeMap<PathBuf, String>,
+    builds: HashMap<PathBuf, LastBuild>,
     /// The folder of each fetched tree, with its stamp when it was first seen.
     tree_stamps: HashMap<PathBuf, u64>,
     pub(crate) interests: Arc<Interests>,
@@ -151,6 +117,7 @@ impl Scanner {
             seen: HashMap::new(),
             filled: HashMap::new(),
             left_out: BTreeMap::new(),
+            builds: HashMap::new(),
             tree_stamps: HashMap::new(),
             interests: Arc::default(),
             open_files: Arc::default(),
@@ -213,13 +180,16 @@ impl Scanner {
         let values_changed = self.reader.set_values(values);
         let mut walk = Walk::over(&self.roots, &trees);
         self.judge_hollow_directories(&mut walk);
-        let mut candidates = self.choose(&mut walk, now);
+        let Self { roots, disabled, values_files, reader, names, open_files, builds, .. } = self;
+        let mut candidates =
+            Choice { roots, disabled, values_files, reader, names, open_files }.choose(&mut walk, builds, now);
         candidates.sort_by(|a, b| (a.root, a.path.as_os_str()).cmp(&(b.root, b.path.as_os_str())));
 
         let places: Vec<_> =
             candidates.iter().map(|file| (file.path.as_path(), self.roots[file.root].as_path())).collect();
         // A file that is in none of the directories may have moved to a tree that is not fetched yet.
-        let is_elsewhere = |path: &&PathBuf| trees.first_missing().is_some() && self.roots_of(path).next().is_none();
+        let is_elsewhere =
+            |path: &&PathBuf| trees.first_missing().is_some() && !self.roots.iter().any(|root| path.starts_with(root));
         let unreliable: Vec<_> =
             walk.unreliable.iter().chain(self.names.paths().filter(is_elsewhere)).cloned().collect();
         let names = self.names.assign(&places, &unreliable);
@@ -260,7 +230,14 @@ impl Scanner {
             .retain(|place, _| !fetched.iter().any(|folder| place.starts_with(folder.parent().unwrap_or(folder))));
         self.interests = Arc::new(walk.interests);
         let missing_trees = trees.0.iter().filter_map(|tree| tree.folder.clone().err()).collect();
-        Scan { files, unreliable: walk.unreliable, empty: walk.empty, missing_trees, keys_checksum }
+        Scan {
+            files,
+            unreliable: walk.unreliable,
+            empty: walk.empty,
+            ignored: walk.ignored,
+            missing_trees,
+            keys_checksum,
+        }
     }
 
     /// A folder whose last file was deleted looks like the mount point of a volume that went away. It is believed only
@@ -275,117 +252,4 @@ impl Scanner {
         }
         self.filled = std::mem::take(&mut walk.filled);
     }
-
-    fn choose(&self, walk: &mut Walk, now: i64) -> Vec<Candidate> {
-        let trees = self.reader.trees();
-        let values_files: HashSet<_> = (self.values_files.iter().flat_map(|path| trees.locate(path)))
-            .flat_map(|place| links::resolve(Path::new("/"), &place, &mut walk.interests))
-            .collect();
-        let mut first_paths: HashMap<PathBuf, PathBuf> = HashMap::new();
-        let mut candidates = Vec::with_capacity(walk.found.len());
-        let kustomizations = self.kustomizations(walk);
-        for Found { place, metadata } in std::mem::take(&mut walk.found) {
-            if values_files.contains(&place.real) {
-                walk.leave_out(&place.path, "it holds cluster values");
-                continue;
-            }
-            if let Some(kustomization) = kustomizations.above(&place.path) {
-                // One Addon speaks for the folder, beside those that its files already have.
-                if kustomization == place.path && !self.names.knows(&place.path) {
-                    candidates.push(self.refused(walk, place.root, &place.path, &kustomize::refusal(kustomization)));
-                } else if !self.names.knows(&place.path) {
-                    walk.leave_out(&place.path, format!("it belongs to the kustomization {}", shown(kustomization)));
-                }
-                first_paths.entry(place.real).or_insert(place.path);
-                continue;
-            }
-            let mut state = self.turned_off(walk, place.root, &place.path);
-            if state.is_none() {
-                if let Some(first) = first_paths.get(&place.real) {
-                    walk.leave_out(&place.path, format!("it is the same file as {}", shown(first)));
-                    continue;
-                }
-                first_paths.insert(place.real.clone(), place.path.clone());
-                state = metadata.as_ref().err().map(|error| State::Broken(error.to_string()));
-            }
-            let stamp = metadata.ok().and_then(|metadata| Stamp::settled(&metadata, now));
-            candidates.push(Candidate { root: place.root, path: place.path, real: place.real, stamp, state });
-        }
-        self.add_known_below(&kustomizations, walk, &mut candidates);
-        if !walk.skips.is_empty() {
-            self.add_renamed_to_skip(walk, &mut candidates);
-        }
-        if !walk.charts.is_empty() {
-            self.add_hidden_by_charts(walk, &mut candidates);
-        }
-        candidates
-    }
-
-    /// One that was renamed to a `.skip` file is paused and not gone, so its files are still its own.
-    fn kustomizations(&self, walk: &Walk) -> Kustomizations {
-        let known = self.names.paths().filter(|path| rules::is_kustomization(path));
-        let skipped = known.filter(|path| self.roots_of(path).any(|root| is_skipped(walk, root, path)));
-        Kustomizations::among(skipped.chain(walk.found.iter().map(|found| &found.place.path)))
-    }
-
-    /// A kustomization that turns up removes no applied file. Nor does moving the file into its `base` folder.
-    fn add_known_below(&self, kustomizations: &Kustomizations, walk: &mut Walk, candidates: &mut Vec<Candidate>) {
-        for path in self.names.paths() {
-            if let Some(kustomization) = kustomizations.above(path)
-                && let Some(root) = self.roots_of(path).next()
-            {
-                candidates.push(self.refused(walk, root, path, &kustomize::refusal(kustomization)));
-            }
-        }
-    }
-
-    fn refused(&self, walk: &mut Walk, root: usize, path: &Path, cause: &str) -> Candidate {
-        let state = self.turned_off(walk, root, path);
-        Candidate::unread(root, path, state.unwrap_or_else(|| State::Broken(Error::new(path, cause).to_string())))
-    }
-
-    /// The indexes of the manifests directories that `path` is in.
-    fn roots_of(&self, path: &Path) -> impl Iterator<Item = usize> {
-        self.roots.iter().enumerate().filter(move |(_, top)| path.starts_with(top)).map(|(root, _)| root)
-    }
-
-    /// A Chart.yaml that turns up beside applied files does not remove them.
-    fn add_hidden_by_charts(&self, walk: &mut Walk, candidates: &mut Vec<Candidate>) {
-        let found: HashSet<_> = candidates.iter().map(|file| file.path.clone()).collect();
-        for path in self.names.paths().filter(|path| !found.contains(*path)) {
-            let chart = path.ancestors().find_map(|folder| Some((folder, *walk.charts.get(folder)?)));
-            if let Some((folder, root)) =
-                chart.filter(|_| self.reader.trees().locate(path).is_ok_and(|place| place.is_file()))
-            {
-                let cause = format!("{} now holds a Chart.yaml; move that or this file", shown(folder));
-                candidates.push(self.refused(walk, root, path, &cause));
-            }
-        }
-    }
-
-    /// Renaming `a.yaml` to `a.yaml.skip` is a skip, not a removal.
-    fn add_renamed_to_skip(&self, walk: &Walk, candidates: &mut Vec<Candidate>) {
-        let found: HashSet<_> = candidates.iter().map(|file| file.path.clone()).collect();
-        for path in self.names.paths().filter(|path| !found.contains(*path) && !walk.left_out.contains_key(*path)) {
-            if let Some(root) = self.roots_of(path).find(|root| is_skipped(walk, *root, path)) {
-                candidates.push(Candidate::unread(root, path, State::Skipped));
-            }
-        }
-    }
-
-    fn turned_off(&self, walk: &mut Walk, root: usize, path: &Path) -> Option<State> {
-        if rules::is_disabled(path.strip_prefix(&self.roots[root]).unwrap_or(path), &self.disabled) {
-            walk.leave_out(path, "--disable names it");
-            Some(State::Disabled)
-        } else if is_skipped(walk, root, path) {
-            walk.leave_out(path, "a .skip file names it");
-            Some(State::Skipped)
-        } else {
-            None
-        }
-    }
-}
-
-fn is_skipped(walk: &Walk, root: usize, path: &Path) -> bool {
-    path.file_name().is_some_and(|name| walk.skips.contains(&(root, name.to_string_lossy().into_owned())))
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::bytes::{is_blank, read_bytes};
 use crate::emptiness::Contents;
 use crate::error::{Error, shown};
+use crate::ignores::{IGNORE_FILE, Ignores};
 use crate::links::{self, Interests};
 use crate::rules;
 use crate::trees::Trees;
@@ -45,6 +46,9 @@ pub(crate) struct Walk {
     pub charts: HashMap<PathBuf, usize>,
     pub unreliable: Vec<PathBuf>,
     pub empty: Vec<PathBuf>,
+    /// The files and folders that a `.becketignore` names.
+    pub ignored: HashSet<PathBuf>,
+    ignores: Ignores,
     /// Nested directories that hold something.
     pub filled: HashMap<PathBuf, Identity>,
     /// Nested directories that hold nothing, or only empty folders.
@@ -145,6 +149,10 @@ impl Walk {
             }
             return Ok(());
         }
+        if entries.iter().any(|(name, _)| name == IGNORE_FILE) {
+            let file = links::resolve(&folder.real, Path::new(IGNORE_FILE), &mut self.interests)?;
+            self.ignores.add(&folder.path, &file)?;
+        }
         let content = entries.iter().filter(|(name, _)| rules::is_content(&name.to_string_lossy()));
         let only_subfolders = content.map(|(name, kind)| real_folder(folder.real.join(name), *kind)).collect();
         self.contents.note(folder.real.clone(), only_subfolders);
@@ -170,7 +178,10 @@ impl Walk {
     }
 
     fn sort_entry(&mut self, place: Place, name: &str, kind: FileType) {
-        if let Some(skipped) = rules::skipped_by(name).filter(|_| !kind.is_dir()) {
+        if self.ignores.is_ignored(&place.path, kind.is_dir() || (kind.is_symlink() && place.real.is_dir())) {
+            self.leave_out(&place.path, format!("a {IGNORE_FILE} names it"));
+            self.ignored.insert(place.path);
+        } else if let Some(skipped) = rules::skipped_by(name).filter(|_| !kind.is_dir()) {
             self.skips.insert((place.root, skipped.to_owned()));
             self.leave_out(&place.path, format!("it pauses any file named {skipped:?}"));
         } else if let Some(reason) = rules::why_not_entered(&place.real, name).filter(|_| !kind.is_file()) {

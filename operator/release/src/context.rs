@@ -8,7 +8,7 @@ use std::time::Duration;
 use becket_apply::{Context, MaxPrune, inputs, manifest};
 use becket_plan::ReleaseId;
 use becket_sops::Keys;
-use becket_source::Fetcher;
+use becket_source::{Fetcher, Request};
 use becket_store::{ReleaseRecord, Revision};
 use k8s_openapi::api::core::v1::ServiceAccount;
 
@@ -34,11 +34,24 @@ pub struct Settings {
     pub own_release: Option<ReleaseId>,
     pub max_steps: Option<u64>,
     pub sops_keys: Keys,
+    pub vendor: Option<PathBuf>,
+    pub mirrors: Option<PathBuf>,
 }
 
 impl Settings {
     pub fn fetcher(&self) -> Fetcher {
         Fetcher::new(self.cache_dir.clone(), CACHE_BYTES)
+            .with_vendor(self.vendor.clone())
+            .with_mirrors(self.mirrors.clone())
+    }
+
+    /// The request, with what this HelmChart may use of the node's logins and of the charts that were fetched with one.
+    pub(crate) fn with_rights(&self, spec: &Spec, request: Request) -> Request {
+        let namespace = &spec.owner.namespace;
+        let is_limited =
+            self.is_tenants(spec) || (spec.account().is_some() && !self.trusted_namespaces.contains(namespace));
+        let uses_mirror_logins = self.mirrors.is_some() && !is_limited;
+        Request { tenant: is_limited.then(|| namespace.clone()), uses_mirror_logins, ..request }
     }
 
     /// Refuses a HelmChart that must name a ServiceAccount, and does not.

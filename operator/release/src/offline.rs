@@ -141,6 +141,7 @@ impl OfflineRelease {
             true => request::with_credentials(&self.spec, &self.found)?,
             false => request::without_credentials(&self.spec),
         };
+        let request = self.settings.with_rights(&self.spec, request);
         match self.lacking_verify_secret() {
             Some(_) => Ok(request),
             None => Ok(Request { verify_keys: request::verify_keys(&self.spec, &self.found)?, ..request }),

@@ -15,6 +15,7 @@ use becket_store::{StorageLocation, digest, is_dns_label, is_release_name};
 use becket_yaml::{Duplicates, read_documents};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -53,9 +54,12 @@ impl Spec {
     pub fn read(resource: &HelmChart, config: Option<&HelmChartConfig>, has_own_crds: bool) -> Result<Self, String> {
         let owner = Owner::chart(resource.metadata.namespace(), resource.metadata.name());
         let mut chart = resource.spec()?;
-        chart.options = chart.options.overridden_by(annotated_options(&resource.metadata)?);
+        chart.options = chart.options.overridden_by(annotated(&resource.metadata, &[])?);
         let layer = config.map(|config| read_config(config, has_own_crds)).transpose();
         let layer = layer.map_err(|cause| format!("the HelmChartConfig's {cause}"))?;
+        if let Some(HelmChartConfigSpec { version, .. }) = layer.as_ref().filter(|layer| !layer.version.is_empty()) {
+            chart.version.clone_from(version);
+        }
         let options =
             chart.options.clone().overridden_by(layer.as_ref().map(|layer| layer.options.clone()).unwrap_or_default());
 
@@ -202,21 +206,27 @@ fn read_config(config: &HelmChartConfig, has_own_crds: bool) -> Result<HelmChart
     if !has_own_crds && config.raw_spec["failurePolicy"] == "reinstall" {
         layer.options.failure_policy = None;
     }
-    layer.options = layer.options.overridden_by(annotated_options(&config.metadata)?);
+    let HelmChartConfigSpec { version, options, .. } = annotated(&config.metadata, &["version"])?;
+    layer.options = layer.options.overridden_by(options);
+    if !version.is_empty() {
+        layer.version = version;
+    }
     Ok(layer)
 }
 
-fn annotated_options(metadata: &ObjectMeta) -> Result<Options, String> {
+/// The fields in the annotation, which may be the options and those in `more`.
+fn annotated<T: Default + DeserializeOwned>(metadata: &ObjectMeta, more: &[&str]) -> Result<T, String> {
+    let allowed = [&Options::FIELDS[..], more].concat();
     let read = |text| {
         let mut documents = read_documents(text, Duplicates::Refuse).map_err(|error| error.to_string())?;
         let fields = match (documents.pop(), documents.is_empty()) {
-            (None, _) => return Ok(Options::default()),
+            (None, _) => return Ok(T::default()),
             (Some(document), true) if document.value.is_object() => document.value,
             _ => return Err("must be one map of fields".to_owned()),
         };
         let mut names = fields.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
-        match names.find(|name| !Options::FIELDS.contains(name)) {
-            Some(unknown) => Err(format!("{unknown:?} is not one of {}", Options::FIELDS.join(", "))),
+        match names.find(|name| !allowed.contains(name)) {
+            Some(unknown) => Err(format!("{unknown:?} is not one of {}", allowed.join(", "))),
             None => decode_fields(&fields),
         }
     };
@@ -226,7 +236,6 @@ fn annotated_options(metadata: &ObjectMeta) -> Result<Options, String> {
 #[cfg(test)]
 mod tests {
     use becket_api::FailurePolicy;
-    use serde::de::DeserializeOwned;
 
     use super::*;
 
@@ -252,6 +261,16 @@ mod tests {
         ] {
             let fault = Spec::read(&resource(spec, options), None, true).map_or_else(Some, |spec| spec.fault);
             assert!(fault.as_ref().is_some_and(|fault| fault.contains(expected)), "{expected}: {fault:?}");
+        }
+    }
+
+    #[test]
+    fn a_configs_version_wins_also_from_its_annotation() {
+        let chart = resource(json!({"chart": "c", "version": "1.0.0"}), "");
+        for (spec, options, expected) in
+            [(json!({}), "", "1.0.0"), (json!({"version": "2.x"}), "", "2.x"), (json!({}), "version: 3.0.0", "3.0.0")]
+        {
+            assert_eq!(Spec::read(&chart, Some(&resource(spec, options)), true).unwrap().chart.version, expected);
         }
     }
 

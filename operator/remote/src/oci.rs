@@ -60,7 +60,7 @@ pub(crate) async fn download(
 ) -> Result<Vec<Layer>, Error> {
     // This is no lasting refusal, as an artifact is signed after it is pushed.
     if let Some(signers) = signers {
-        in_time(signers.cosign.verify(registry, tip.id.trim_start_matches("sha256:"))).await?;
+        in_time(registry.verify(&signers.cosign, tip.id.trim_start_matches("sha256:"))).await?;
     }
     let descriptors = in_time(registry.manifest(&tip.id)).await?.1.layers;
     if descriptors.len() > MAX_ENTRIES {

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use becket_directory::{Trees, has_manifests};
-use becket_source::{Http, Reference, Registry};
+use becket_source::{Http, Mirrors, Reference, Registry, Request};
 use data_encoding::HEXLOWER;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
@@ -28,6 +29,7 @@ pub struct Settings {
     pub source_auth: Option<PathBuf>,
     pub verify_keys: Vec<PathBuf>,
     pub plain_http: bool,
+    pub mirrors: Option<PathBuf>,
 }
 
 pub struct Poller<'a> {
@@ -36,7 +38,7 @@ pub struct Poller<'a> {
     store: Store,
     http: Http,
     /// The last revision that was refused, with its `accepted_under`. It is not downloaded at each poll.
-    refused: Option<((Tip, String), Error)>,
+    refused: Mutex<Option<((Tip, String), Error)>>,
 }
 
 /// What the caller has from earlier polls.
@@ -51,6 +53,16 @@ pub struct Known<'a> {
 pub struct Fetched {
     pub revision: Revision,
     pub folder: Folder,
+}
+
+/// What one poll judges a revision by, whichever server gives it.
+struct Terms<'a> {
+    known: Known<'a>,
+    /// The known revision, if its files can still be used.
+    current: Option<&'a Revision>,
+    signers: Option<Arc<Signers>>,
+    /// For `accepted_under`.
+    conditions: String,
 }
 
 enum Connection<'a> {
@@ -78,7 +90,7 @@ pub async fn fetch_once(settings: &Settings) -> Result<(Trees, Vec<Folder>), Str
 
 impl<'a> Poller<'a> {
     pub fn new(remote: &'a Remote, settings: &'a Settings, store: Store) -> Self {
-        Self { remote, settings, store, http: Http::default(), refused: None }
+        Self { remote, settings, store, http: Http::default(), refused: Mutex::default() }
     }
 
     /// Whether a revision that an earlier process accepted was checked as it would be now.
@@ -87,13 +99,13 @@ impl<'a> Poller<'a> {
     }
 
     /// `None` if the known revision is still the right one.
-    pub async fn poll(&mut self, known: Known<'_>) -> Result<Option<Fetched>, Error> {
-        self.refused.take_if(|_| known.is_sync);
+    pub async fn poll(&self, known: Known<'_>) -> Result<Option<Fetched>, Error> {
+        self.refused.lock().take_if(|_| known.is_sync);
         let polled = timeout(LONGEST_FETCH, Box::pin(self.try_poll(known))).await;
         polled.unwrap_or_else(|_| Err(Error::unavailable(format!("the fetch took more than {LONGEST_FETCH:?}"))))
     }
 
-    async fn try_poll(&mut self, known: Known<'_>) -> Result<Option<Fetched>, Error> {
+    async fn try_poll(&self, known: Known<'_>) -> Result<Option<Fetched>, Error> {
         let signers = self.signers().await?;
         let (reference, conditions) = (&self.remote.reference, self.conditions(signers.as_deref()));
         let current = known.revision.filter(|revision| known.has_files && revision.accepted_under == conditions);
@@ -101,33 +113,48 @@ impl<'a> Poller<'a> {
         if current.is_some_and(|current| current.tip.eq_ignore_ascii_case(reference)) {
             return Ok(None);
         }
-        let (credentials, artifact, request, session);
-        let mut connection = match &self.remote.repository {
+        let terms = Terms { known, current, signers, conditions };
+        match &self.remote.repository {
             Repository::Git(url) => {
-                credentials = self.credentials(url.host_str()).await?;
-                request = git::with_login_of(url, credentials.request(false));
-                session = self.http.session(&request, url.clone());
-                Connection::Git(git::Connection::open(url, &session, &credentials).await?)
+                let credentials = self.credentials(url.host_str()).await?;
+                let request = git::with_login_of(url, credentials.request(false));
+                let session = self.http.session(&request, url.clone());
+                self.follow(Connection::Git(git::Connection::open(url, &session, &credentials).await?), &terms).await
             }
-            Repository::Oci(address) => {
-                artifact = Reference::parse(address)?;
-                let url = artifact.registry_url(self.settings.plain_http)?;
-                request = self.credentials(url.host_str()).await?.request(self.settings.plain_http);
-                session = self.http.session(&request, url);
-                Connection::Oci(Box::new(Registry::new(&session, &artifact)?))
+            Repository::Oci(address) => self.poll_registries(&Reference::parse(address)?, &terms).await,
+        }
+    }
+
+    /// Asks each mirror, and then the registry itself.
+    async fn poll_registries(&self, artifact: &Reference, terms: &Terms<'_>) -> Result<Option<Fetched>, Error> {
+        let (plain_http, file) = (self.settings.plain_http, self.settings.mirrors.clone());
+        let own = self.credentials(artifact.registry_url(plain_http)?.host_str()).await?.request(plain_http);
+        let mirrors = blocking(move || Ok(Mirrors::read(file.as_deref())?)).await?;
+        let mut failures = Vec::new();
+        for (artifact, request) in mirrors.for_registry(artifact, &Request { uses_mirror_logins: true, ..own })? {
+            let session = self.http.session(&request, artifact.registry_url(request.plain_http)?);
+            match self.follow(Connection::Oci(Box::new(Registry::new(&session, &artifact)?)), terms).await {
+                Err(Error::Unavailable(cause)) => failures.push(cause),
+                outcome => return outcome,
             }
-        };
+        }
+        Err(Error::Unavailable(failures.join("; ")))
+    }
+
+    async fn follow(&self, mut connection: Connection<'_>, terms: &Terms<'_>) -> Result<Option<Fetched>, Error> {
+        let (Terms { known, current, signers, conditions }, reference) = (terms, &self.remote.reference);
         let last = Last { name: known.revision.map(|revision| &*revision.name), is_sync: known.is_sync };
-        let wanted = (connection.tip(reference, last).await?, conditions);
+        let wanted = (connection.tip(reference, last).await?, conditions.clone());
         let is_current = current.is_some_and(|current| (&current.tip, &current.name) == (&wanted.0.id, &wanted.0.name));
-        let outcome = match self.refused.as_ref().filter(|(refused, _)| *refused == wanted) {
+        let refused = self.refused.lock().clone();
+        let outcome = match refused.filter(|(refused, _)| *refused == wanted) {
             _ if is_current => Ok(None),
-            Some((_, error)) => Err(error.clone()),
-            None => self.fetch(&mut connection, wanted.clone(), signers).await.map(Some),
+            Some((_, error)) => Err(error),
+            None => self.fetch(&mut connection, wanted.clone(), signers.clone()).await.map(Some),
         };
         connection.close().await;
         if let Err(error @ Error::Refused(_)) = &outcome {
-            self.refused = Some((wanted, error.clone()));
+            *self.refused.lock() = Some((wanted, error.clone()));
         }
         outcome
     }

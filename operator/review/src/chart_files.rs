@@ -7,9 +7,26 @@ use std::time::Duration;
 use becket_chart::{Chart, MissingDependency};
 use becket_directory::{File, Trees, local_chart};
 use becket_release::{ChartSource, OfflineRelease, for_dependency};
-use becket_source::Fetcher;
+use becket_source::{Archive, Error, Fetcher, Request, Vendoring};
 
 use crate::finding::Severity;
+
+/// Where charts come from.
+pub trait Fetch {
+    fn get(&self, request: &Request) -> impl Future<Output = Result<Archive, Error>>;
+}
+
+impl Fetch for Fetcher {
+    async fn get(&self, request: &Request) -> Result<Archive, Error> {
+        self.fetch(request, Duration::MAX).await
+    }
+}
+
+impl Fetch for Vendoring {
+    async fn get(&self, request: &Request) -> Result<Archive, Error> {
+        self.fetch(request).await
+    }
+}
 
 pub(crate) struct ChartFiles {
     root: Package,
@@ -33,14 +50,15 @@ fn error(cause: impl ToString) -> Failure {
 }
 
 impl ChartFiles {
-    /// `file` is the one that holds the HelmChart, if one does.
+    /// `file` is the one that holds the HelmChart, if one does. `version` takes the place of the HelmChart's.
     pub async fn get(
         release: &OfflineRelease,
+        version: Option<&str>,
         file: Option<&File>,
         trees: &Trees,
-        fetcher: &Fetcher,
+        fetcher: &impl Fetch,
     ) -> Result<Self, Failure> {
-        let fetch = async |request| match fetcher.fetch(&request, Duration::MAX).await {
+        let fetch = async |request| match fetcher.get(&request).await {
             Ok(archive) => Ok(Package::Archive(archive.bytes)),
             Err(cause) if cause.is_permanent() => Err(error(cause)),
             Err(cause) => {
@@ -61,7 +79,10 @@ impl ChartFiles {
                 Package::Archive(becket_source::from_content(content).map_err(error)?.bytes)
             }
             ChartSource::Local(path) => inside(file.map_or(Path::new(""), |file| &file.path), path)?,
-            ChartSource::Remote => fetch(release.request().map_err(error)?).await?,
+            ChartSource::Remote => {
+                let request = release.request().map_err(error)?;
+                fetch(version.and_then(|version| request.at_version(version)).unwrap_or(request)).await?
+            }
             ChartSource::InCluster => {
                 return Err((Severity::Unknown, "only the cluster's own API server has this chart".into()));
             }

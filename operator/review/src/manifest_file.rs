@@ -1,11 +1,13 @@
 //! One file of a manifests directory.
 
 use std::mem::discriminant;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use becket_directory::{Content, File, Reader, State};
 use becket_plan::Owner;
+use serde_json::Value;
 
 use crate::finding::{Finding, NO_KEY, Place, Severity};
 use crate::object::{Lines, Manifest, Role, Source};
@@ -50,11 +52,25 @@ impl ManifestFile {
         read
     }
 
+    /// For objects that are in no file.
+    pub fn of_objects(objects: &[Value]) -> Self {
+        let file = Arc::new(File {
+            name: "cluster".into(),
+            path: PathBuf::new(),
+            root: PathBuf::new(),
+            state: State::Skipped,
+        });
+        let manifest = |body| Manifest::new(body, "default", Role::Owned, Source::Chart(String::new()));
+        Self { objects: objects.iter().map(manifest).collect(), is_whole: true, ..Self::read(file, &Reader::default()) }
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         let bytes = |one: &Self| one.reader.bytes(&one.file).ok();
         discriminant(&self.file.state) == discriminant(&other.file.state)
             && self.findings.len() == other.findings.len()
             && bytes(self).is_some_and(|own| Some(own) == bytes(other))
+            && (!self.file.is_kustomization()
+                || self.objects.iter().map(|one| &one.json).eq(other.objects.iter().map(|one| &one.json)))
     }
 
     fn take(&mut self, Content { objects, problems, duplicate_key, stand_ins, .. }: Content, lines: &Rc<Lines>) {

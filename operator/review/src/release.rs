@@ -9,6 +9,7 @@ use becket_apply::manifest;
 use becket_apply::redact::{MASK, Secrets, some_of};
 use becket_chart::{Chart, Environment, Lookup, Randomness};
 use becket_cluster::Discovery;
+use becket_controller::Settings;
 use becket_plan::json::descendants;
 use becket_plan::{Identity, kinds};
 use becket_release::{Error, Layer, MergedValues, OfflineRelease, Output};
@@ -119,6 +120,13 @@ impl Release {
         let secret = descendants(&values).filter(|(_, value)| value.as_str().is_some_and(is_secret));
         secret.for_each(|(_, value)| found.add_values(value));
         found
+    }
+
+    /// A chart may have hooks only under `.Release.IsUpgrade`. With no `lookup` to find their passwords, some then fail.
+    pub fn as_upgrade(&self, settings: &Settings, discovery: &Discovery) -> Option<Rendering> {
+        let (chart, values) = (self.chart.as_ref()?.load().ok()?, &self.rendered.as_ref()?.values);
+        let environment = Environment::new(None, Randomness::Fixed, settings.release.max_steps);
+        Some(self.offline()?.render(&chart, &values.all, discovery, &environment, true).ok()?.rendering)
     }
 
     pub fn objects(&self) -> &[Rc<Manifest>] {

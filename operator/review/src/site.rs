@@ -9,13 +9,13 @@ use becket_apply::in_parallel;
 use becket_chart::Randomness;
 use becket_cluster::{Discovery, metadata_of};
 use becket_controller::{Settings, mask};
-use becket_directory::{Absence, Depth, Facts, Scanner, State, Trees};
+use becket_directory::{Absence, Depth, Facts, File, Scan, Scanner, State};
 use becket_plan::{Identity, ObjectKey, Owner, Selector, kinds};
+use becket_release::{ChartSource, OfflineRelease};
 use becket_sops::Keys;
-use becket_source::Fetcher;
 use serde_json::Value;
 
-use crate::chart_files::ChartFiles;
+use crate::chart_files::{ChartFiles, Failure, Fetch};
 use crate::finding::{Finding, NO_KEY, Place, Severity};
 use crate::input::{Input, Inputs};
 use crate::manifest_file::ManifestFile;
@@ -41,6 +41,10 @@ pub struct Site<'a> {
     pub(crate) general_findings: Vec<Finding>,
     /// `run` prunes no file of these, as they may only not be mounted.
     empty_directories: Vec<PathBuf>,
+    roots: Vec<PathBuf>,
+    scan: Scan,
+    /// Versions that take the place of the HelmCharts' own, when they are rendered.
+    pub versions: BTreeMap<Owner, String>,
 }
 
 /// An object as `becket render` prints it.
@@ -73,10 +77,18 @@ impl<'a> Site<'a> {
             files: scan.files.iter().map(|file| ManifestFile::read(file.clone(), &reader)).collect(),
             positions: scan.files.iter().enumerate().map(|(at, file)| (Owner::addon(&file.name), at)).collect(),
             releases: BTreeMap::new(),
+            versions: BTreeMap::new(),
+            roots: scanner.roots().to_vec(),
+            scan,
             settings,
             snapshot,
             discovery,
         }
+    }
+
+    /// Adds objects that no file holds, such as a cluster's HelmCharts.
+    pub fn add_objects(&mut self, objects: &[Value]) {
+        self.files.push(ManifestFile::of_objects(objects));
     }
 
     /// Adds what `run` would leave in the cluster of an earlier state of the directories, although no file has it now.
@@ -84,13 +96,16 @@ impl<'a> Site<'a> {
         let wanted: HashSet<_> = self.objects().map(|object| object.namespaced_key().clone()).collect();
         for old in &earlier.files {
             let left = old.objects.iter().filter(|object| !wanted.contains(object.namespaced_key())).cloned();
+            let is_ignored = self.ignores(&old.file);
             match self.positions.get(&old.owner).and_then(|at| self.files.get_mut(*at)) {
                 Some(file) if file.is_whole || file.file.state == State::Disabled => {}
                 Some(file) => file.objects.extend(left),
-                None if self.settings.prune && self.empty_directories.is_empty() => {}
+                None if self.settings.prune && self.empty_directories.is_empty() && !is_ignored => {}
                 None => {
                     let objects: Vec<_> = left.collect();
-                    let cause = if self.settings.prune {
+                    let cause = if is_ignored {
+                        "only because a .becketignore names it"
+                    } else if self.settings.prune {
                         "a directory is empty and may not be mounted"
                     } else {
                         "--prune is not given"
@@ -105,8 +120,14 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// For a file of another state of the directories.
+    fn ignores(&self, file: &File) -> bool {
+        let within = file.path.strip_prefix(&file.root).unwrap_or(&file.path);
+        self.roots.iter().any(|root| self.scan.absence(&root.join(within)) == Absence::Ignored)
+    }
+
     /// Renders each HelmChart, and again when another release turns out to change what it is made from.
-    pub async fn render(&mut self, fetcher: &Fetcher, randomness: Randomness) {
+    pub async fn render(&mut self, fetcher: &impl Fetch, randomness: Randomness) {
         let crds = self.files.iter().flat_map(|file| &file.objects).filter(|object| object.defines.is_some());
         crds.for_each(|crd| self.discovery.add_defined(&crd.body()));
         let conditions = Conditions { randomness, max_steps: self.settings.release.max_steps };
@@ -117,9 +138,7 @@ impl<'a> Site<'a> {
             } else if self.releases.len() + due.len() > MOST_RELEASES {
                 break;
             }
-            let charts =
-                in_parallel(due.iter().map(|input| fetch(input, &self.settings.manifests.trees, fetcher)).collect())
-                    .await;
+            let charts = in_parallel(due.iter().map(|input| self.fetch(input, fetcher)).collect()).await;
             for (input, chart) in due.into_iter().zip(charts) {
                 self.releases
                     .insert(input.owner.clone(), Release::render(input, chart, &mut self.discovery, conditions));
@@ -129,6 +148,36 @@ impl<'a> Site<'a> {
             "the charts go on making HelmCharts or their values, past the limit of {MOST_ROUNDS} rounds or {MOST_RELEASES} releases"
         );
         self.general_findings.push(Finding::new(Severity::Unknown, None, message));
+    }
+
+    /// Why any file or directory could not be read in full, so that it may hold more HelmCharts.
+    pub fn unread(&self) -> Vec<Finding> {
+        let all = self.files.iter().flat_map(|file| &file.findings).chain(&self.general_findings);
+        all.filter(|finding| finding.severity <= Severity::Unknown).cloned().collect()
+    }
+
+    /// After `render`, asks also for the charts that could not be rendered, as when their values are missing. Returns
+    /// why any chart or file could not be read.
+    pub async fn fetch_rest(&self, fetcher: &impl Fetch) -> Vec<Finding> {
+        let mut faults = self.unread();
+        let is_fetched_by_becket =
+            |one: &OfflineRelease| !one.is_unmanaged && !matches!(one.source(), ChartSource::InCluster);
+        for release in
+            self.releases.values().filter(|one| one.chart.is_none() && one.offline().is_none_or(is_fetched_by_becket))
+        {
+            let failure = self.fetch(&release.input, fetcher).await.err();
+            faults.extend(
+                failure.map(|(severity, cause)| release.input.finding(severity, None, release.secrets.hide(&cause))),
+            );
+        }
+        faults
+    }
+
+    async fn fetch(&self, input: &Input, fetcher: &impl Fetch) -> Result<ChartFiles, Failure> {
+        let file = if let Source::File(lines, _) = &input.chart.source { Some(&*lines.file) } else { None };
+        let release = input.release.as_ref().map_err(|error| (Severity::Error, error.to_string()))?;
+        let version = self.versions.get(&input.owner).map(String::as_str);
+        ChartFiles::get(release, version, file, &self.settings.manifests.trees, fetcher).await
     }
 
     /// The HelmCharts that are to be rendered now. Those that cannot be are entered as such.
@@ -271,10 +320,4 @@ fn refusals(input: &Input, schemas: &Schemas<'_>, discovery: &Discovery) -> Vec<
         }
     }
     findings
-}
-
-async fn fetch(input: &Input, trees: &Trees, fetcher: &Fetcher) -> Result<ChartFiles, crate::chart_files::Failure> {
-    let file = if let Source::File(lines, _) = &input.chart.source { Some(&*lines.file) } else { None };
-    ChartFiles::get(input.release.as_ref().map_err(|error| (Severity::Error, error.to_string()))?, file, trees, fetcher)
-        .await
 }

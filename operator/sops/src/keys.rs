@@ -7,9 +7,9 @@ use sha2::{Digest, Sha256};
 use crate::ciphertext::PREFIX;
 use crate::decrypt::{self, Decrypted};
 use crate::error::Error;
-use crate::identities;
 use crate::metadata::Metadata;
 use crate::node::Node;
+use crate::{dotenv, identities};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Keys {
@@ -26,7 +26,15 @@ impl Keys {
     /// `None` if the text is not a SOPS file. One that does not parse is left to the caller's own reader to report.
     pub fn decrypt(&self, text: &str) -> Result<Option<Decrypted>, Error> {
         let documents = text.contains(PREFIX).then(|| becket_yaml::read_as_sops::<Node>(text).ok()).flatten();
-        let mut documents = documents.unwrap_or_default();
+        self.open(documents.unwrap_or_default())
+    }
+
+    /// As `decrypt`, for a file of `NAME=VALUE` lines. It gives one document, whose values are all strings.
+    pub fn decrypt_dotenv(&self, text: &str) -> Result<Option<Decrypted>, Error> {
+        self.open(Vec::from_iter(dotenv::read(text).map(|node| (1, node))))
+    }
+
+    fn open(&self, mut documents: Vec<(usize, Node)>) -> Result<Option<Decrypted>, Error> {
         // Each document repeats the block, and the first counts.
         let blocks: Vec<_> = documents.iter_mut().filter_map(|(_, node)| node.take("sops")).collect();
         let Some(block) = blocks.first().filter(|block| block["mac"].is_string()) else { return Ok(None) };

@@ -7,6 +7,7 @@
 mod cipher;
 mod ciphertext;
 mod decrypt;
+mod dotenv;
 mod error;
 mod fields;
 mod identities;

@@ -15,8 +15,7 @@ pub(crate) async fn from_url(
 ) -> Result<Archive, Error> {
     // As helm's. Without it, GitHub's API describes a release's file instead of sending it.
     let headers = [(reqwest::header::ACCEPT, "application/gzip,application/octet-stream")];
-    let login = session.basic_for(url);
-    unless_cached(cache, &session.access_key(url), digest, session.get(url, login.as_deref(), &headers)).await
+    unless_cached(cache, &session.access_key(url), digest, session.get_from_nearest(url, &headers)).await
 }
 
 /// Sends `request`, checks the archive against the digest that was promised, and caches it.

@@ -26,6 +26,17 @@ impl Error {
         Self::failed(format!("{}: {cause}", shown(url)))
     }
 
+    /// The last failure is the origin's, and decides when to try again.
+    pub(crate) fn of_all(mut failures: Vec<Self>) -> Self {
+        failures.pop().unwrap_or_else(|| Self::failed("there is no server to ask")).after(failures)
+    }
+
+    /// Puts what else went wrong, such as at a mirror, before the message.
+    pub(crate) fn after(self, earlier: impl IntoIterator<Item = impl fmt::Display>) -> Self {
+        let earlier: String = earlier.into_iter().map(|cause| format!("{cause}; ")).collect();
+        Self { message: earlier + &self.message, ..self }
+    }
+
     pub(crate) fn with_retry_after(self, retry_after: Option<Duration>) -> Self {
         Self { retry_after, ..self }
     }

@@ -11,6 +11,8 @@ use reqwest::{Client, Method, Proxy, Response, StatusCode};
 use url::Url;
 
 use crate::error::Error;
+use crate::mirrors::Mirrors;
+use crate::reference::Reference;
 use crate::request::{Home, Login, Request};
 use crate::{memory, tls};
 
@@ -34,12 +36,13 @@ pub struct Session<'a> {
     pub(crate) http: &'a Http,
     pub(crate) request: &'a Request,
     pub(crate) home: Home,
+    pub(crate) mirrors: &'a Mirrors,
 }
 
 impl Http {
     /// Only the credentials and the TLS settings of `request` count. They are for the server of `url`.
     pub fn session<'a>(&'a self, request: &'a Request, url: Url) -> Session<'a> {
-        Session { http: self, request, home: Home { url, login: request.basic_auth.clone() } }
+        Session { http: self, request, home: Home { url, login: request.basic_auth.clone() }, mirrors: &Mirrors::NONE }
     }
 }
 
@@ -69,6 +72,30 @@ impl Session<'_> {
         headers: &[(HeaderName, &str)],
     ) -> Result<Response, Error> {
         self.follow(Method::GET, url, authorization, headers).await
+    }
+
+    /// As `get` with the user's login, but each mirror of the URL's host is asked first.
+    pub(crate) async fn get_from_nearest(&self, url: &Url, headers: &[(HeaderName, &str)]) -> Result<Response, Error> {
+        let get = async |session: &Session<'_>, url: &Url| {
+            let response = session.get(url, session.basic_for(url).as_deref(), headers).await?;
+            if response.status() == StatusCode::NOT_MODIFIED { Ok(response) } else { expect_ok(response) }
+        };
+        let mut failures = Vec::new();
+        for (url, request) in self.mirrors.for_url(url, self.request)? {
+            match get(&self.http.session(&request, url.clone()), &url).await {
+                Ok(response) => return Ok(response),
+                Err(error) => failures.push(error),
+            }
+        }
+        get(self, url).await.map_err(|error| error.after(failures))
+    }
+
+    /// For one of the pairs that `Mirrors::for_registry` gives. A mirror is not owed this session's login.
+    pub(crate) fn at_registry<'b>(&'b self, reference: &Reference, request: &'b Request) -> Result<Session<'b>, Error> {
+        Ok(match reference.mirror {
+            Some(_) => self.http.session(request, reference.registry_url(request.plain_http)?),
+            None => Session { request, home: self.home.clone(), ..*self },
+        })
     }
 
     /// It follows no redirect.

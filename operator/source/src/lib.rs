@@ -8,6 +8,7 @@
 
 mod archive;
 mod cache;
+mod cosign_keys;
 mod download;
 mod error;
 mod fetcher;
@@ -15,13 +16,18 @@ mod flights;
 mod http;
 mod index;
 mod memory;
+mod mirrors;
 mod oci;
+mod reference;
 mod repository;
 mod request;
 mod tls;
+mod vendor;
+mod vendoring;
 mod versions;
 
 pub use archive::{Archive, from_content};
+pub use cosign_keys::CosignKeys;
 pub use error::{Error, without_credentials};
 pub use fetcher::Fetcher;
 pub use http::{Http, Session, expect_ok, is_same_server, next_chunk};
@@ -29,5 +35,9 @@ pub use http::{Http, Session, expect_ok, is_same_server, next_chunk};
 #[doc(hidden)]
 pub use index::IndexReader;
 pub use memory::{Reserved, within_budget};
-pub use oci::{CosignKeys, Descriptor, Manifest, Reference, Registry};
+pub use mirrors::Mirrors;
+pub use oci::{Descriptor, Manifest, Registry};
+pub use reference::Reference;
 pub use request::Request;
+pub use vendor::VendorStore;
+pub use vendoring::Vendoring;

@@ -14,7 +14,8 @@ use crate::error::Error;
 use crate::flights::Flights;
 use crate::http::{self, Session};
 use crate::index::{Entry, IndexReader};
-use crate::oci::{self, KnownManifests, Reference};
+use crate::oci::{self, KnownManifests};
+use crate::reference::Reference;
 use crate::versions::Wanted;
 
 const MAX_INDEX_BYTES: usize = 512 << 20;
@@ -72,8 +73,7 @@ async fn read_index(
     previous: Option<Arc<Listing>>,
 ) -> Result<Arc<Listing>, Error> {
     let unless_changed = previous.as_ref().and_then(|previous| Some((IF_NONE_MATCH, previous.etag.as_deref()?)));
-    let response =
-        session.get(index, session.login_for(index).map(http::basic).as_deref(), unless_changed.as_slice()).await?;
+    let response = session.get_from_nearest(index, unless_changed.as_slice()).await?;
     if let Some(previous) = previous.as_ref().filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
         return Ok(Arc::clone(previous));
     }

@@ -6,8 +6,9 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::archive::sha256;
-use crate::error::Error;
-use crate::oci::{CosignKeys, Reference};
+use crate::cosign_keys::CosignKeys;
+use crate::error::{Error, without_credentials};
+use crate::reference::Reference;
 use crate::versions;
 
 /// k3s reads `stable/NAME` as a chart in Helm's archived repository.
@@ -39,6 +40,10 @@ pub struct Request {
     pub plain_http: bool,
     /// If there are any, the chart must be in a registry, and signed with one of them.
     pub verify_keys: Option<CosignKeys>,
+    /// The namespace of a tenant's HelmChart. A tenant gets no private chart from the vendor store but its own.
+    pub tenant: Option<String>,
+    /// The logins in the file of mirrors may be used. They are the node's, so a tenant's request does not set this.
+    pub uses_mirror_logins: bool,
     /// For the whole fetch. Two minutes if not given.
     pub timeout: Option<Duration>,
 }
@@ -50,6 +55,7 @@ pub(crate) enum Location {
 }
 
 /// The server that the user named, which is the one that their credentials are for.
+#[derive(Clone)]
 pub(crate) struct Home {
     pub url: Url,
     pub login: Option<Login>,
@@ -78,6 +84,28 @@ impl Request {
             }
             Ok((Location::Archive(_), _)) | Err(_) => true,
         }
+    }
+
+    /// The same chart in another version, or with an empty one in its newest. `None` for an archive's URL.
+    pub fn at_version(&self, version: &str) -> Option<Self> {
+        let (chart, repo) = match self.locate().ok()?.0 {
+            Location::Repository { .. } => (self.chart.clone(), self.repo.clone()),
+            Location::Registry(Reference { host, repository, .. }) => {
+                (format!("oci://{host}/{repository}"), String::new())
+            }
+            Location::Archive(_) => return None,
+        };
+        Some(Self { chart, repo, version: version.into(), ..self.clone() })
+    }
+
+    /// For a mirror, which is owed nothing that was given for the origin.
+    pub(crate) fn without_logins(&self) -> Self {
+        Self { uses_mirror_logins: self.uses_mirror_logins, verify_keys: self.verify_keys.clone(), ..Self::default() }
+    }
+
+    pub(crate) fn has_login(&self) -> bool {
+        let in_address = [&self.chart, &self.repo].iter().any(|one| without_credentials(one) != **one);
+        in_address || self.basic_auth.is_some() || self.docker_config.is_some() || self.client_identity_pem.is_some()
     }
 
     /// Whether it names a chart in an OCI registry.
@@ -126,7 +154,8 @@ impl Request {
             [client_identity_pem.as_deref(), Some(ca_pem), docker_config.as_deref()].map(|bytes| bytes.map(sha256));
         let flags = [*pass_credentials, self.insecure_skip_tls_verify, self.plain_http];
         let keys = self.verify_keys.as_ref().map(CosignKeys::digest).unwrap_or_default();
-        sha256(format!("{:?}{keys}", (subject, basic_auth, pem, flags)).as_bytes())
+        let logins = if self.uses_mirror_logins { "mirror logins" } else { "" };
+        sha256(format!("{:?}{keys}{logins}", (subject, basic_auth, pem, flags)).as_bytes())
     }
 }
 

@@ -154,8 +154,8 @@ impl Options {
             docker_config: self.registry_logins(chart)?,
             insecure_skip_tls_verify: self.insecure_skip_tls_verify || added.insecure_skip_tls_verify == Some(true),
             plain_http: self.plain_http,
-            verify_keys: None,
             timeout: None,
+            ..Request::default()
         })
     }
 

@@ -446,6 +446,10 @@ spec:
         path: verify
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: A version or a range that takes the place of the HelmChart's,
+          so that one site can try a new chart first.
+        displayName: version
+        path: version
       - description: Waits, up to `timeout`, until the objects are healthy. Ready
           then also means healthy.
         displayName: wait

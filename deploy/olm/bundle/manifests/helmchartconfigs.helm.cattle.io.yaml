@@ -250,6 +250,10 @@ spec:
                 required:
                 - secretName
                 type: object
+              version:
+                description: A version or a range that takes the place of the HelmChart's,
+                  so that one site can try a new chart first.
+                type: string
               wait:
                 description: Waits, up to `timeout`, until the objects are healthy.
                   Ready then also means healthy.

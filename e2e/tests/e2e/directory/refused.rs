@@ -35,7 +35,7 @@ fn encrypting_a_file_or_the_cluster_values_changes_and_prunes_nothing() {
 }
 
 #[test]
-fn a_folder_that_becomes_a_kustomization_is_refused_and_not_pruned() {
+fn files_pass_untouched_to_a_kustomization_once_it_builds() {
     let t = Test::exclusive();
     let path = |name: &str| t.manifests().join(name);
     let once = || t.becket(&["run", "--once", "--prune", "--grace=1s", "--manifests=manifests"]);
@@ -45,19 +45,25 @@ fn a_folder_that_becomes_a_kustomization_is_refused_and_not_pruned() {
     once().ok();
 
     let mark = t.mark();
-    save(&t, path("app/Kustomization"), "resources: [base]");
+    save(&t, path("app/Kustomization"), "{resources: [base, stays.yaml], helmCharts: [{name: a}]}");
     save(&t, path("app/stays.yaml"), config_map("stays", "two"));
-    save(&t, path("app/base/new.yaml"), config_map("new", "two"));
+    save(&t, path("app/base/kustomization.yaml"), "resources: [moves.yaml, joins.yaml]");
     fs::rename(path("app/moves.yaml"), path("app/base/moves.yaml")).unwrap();
     fs::rename(path("joins.yaml"), path("app/base/joins.yaml")).unwrap();
     assert_eq!(once().code, 1);
     let _becket = t.start(&["--prune"]);
-    for file in ["app/Kustomization", "app/stays.yaml", "app/moves.yaml"] {
-        t.wait_not_ready(&addon_of(&t, path(file)), "does not build the kustomization");
+    t.wait_not_ready(&addon_of(&t, path("app/Kustomization")), "helmCharts");
+    for file in ["app/stays.yaml", "app/moves.yaml"] {
+        t.wait_not_ready(&addon_of(&t, path(file)), "it belongs to the kustomization");
     }
     t.wait_not_ready("addon/joins", "may have moved");
     outlast_grace(&t);
     assert_eq!(writes_to_objects(&t, mark), [""; 0]);
+
+    save(&t, path("app/Kustomization"), "resources: [base, stays.yaml]");
+    wait_value(&t, "stays", "two");
+    wait_until("the files' Addons to go", || t.at("kube-system").list("Addon").len() == 1);
+    assert_no_deletes(&t, mark);
 }
 
 #[test]

@@ -1,5 +1,7 @@
-//! Manifests directories from git and OCI, their signatures, and SOPS.
+//! Where manifests and charts come from: git, OCI, vendor stores and mirrors, with signatures and SOPS.
 
+mod air_gaps;
+mod fleet;
 mod git;
 mod git_access;
 mod guides;
@@ -85,6 +87,30 @@ fn render(t: &Test, url: &str, flags: &[&str]) -> Result<String, String> {
 fn ssh_key(t: &Test, name: &str, kind: &str, passphrase: &str) -> String {
     Output::of(t.command("ssh-keygen").args(["-q", "-t", kind, "-a", "1", "-N", passphrase, "-f", name])).ok();
     fs::read_to_string(t.dir().join(format!("{name}.pub"))).unwrap()
+}
+
+/// Signs with the key `NAME.key`, and asks no public service.
+fn sign(t: &Test, cosign: &str, key: &str, reference: &str) {
+    let offline = if cosign == "cosign3" { "--use-signing-config=false" } else { "" };
+    t.tool(&format!("{cosign} sign --yes --key {key}.key --tlog-upload=false {offline} {reference}"));
+}
+
+/// The ServiceAccount `tenant`, which may do anything in the test's namespace.
+fn add_tenant(t: &Test) {
+    t.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "tenant"}}));
+    Output::of(
+        t.command("kubectl")
+            .args(["-n", t.ns(), "create", "rolebinding", "tenant", "--clusterrole=cluster-admin"])
+            .arg(format!("--serviceaccount={}:tenant", t.ns())),
+    )
+    .ok();
+}
+
+/// Makes the key pairs `right` and `wrong`.
+fn cosign_keys(t: &Test) {
+    ["right", "wrong"]
+        .iter()
+        .for_each(|key| drop(t.tool(&format!("cosign2 generate-key-pair --output-key-prefix {key}"))));
 }
 
 /// Pushes the repository's folder `site` as oras does, and returns the digest.

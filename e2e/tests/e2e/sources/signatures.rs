@@ -2,18 +2,6 @@
 
 use super::*;
 
-/// Signs with the key `NAME.key`, and asks no public service.
-fn sign(t: &Test, cosign: &str, key: &str, reference: &str) {
-    let offline = if cosign == "cosign3" { "--use-signing-config=false" } else { "" };
-    t.tool(&format!("{cosign} sign --yes --key {key}.key --tlog-upload=false {offline} {reference}"));
-}
-
-fn cosign_keys(t: &Test) {
-    ["right", "wrong"]
-        .iter()
-        .for_each(|key| drop(t.tool(&format!("cosign2 generate-key-pair --output-key-prefix {key}"))));
-}
-
 #[test]
 fn only_a_commit_with_a_trusted_signature_is_applied() {
     let (t, server) = (Test::exclusive(), Server::http());

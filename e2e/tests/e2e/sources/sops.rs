@@ -118,6 +118,35 @@ fn plaintext_reaches_its_objects_and_nothing_else() {
 }
 
 #[test]
+fn a_kustomization_in_git_reads_encrypted_files_and_nothing_outside_its_tree() {
+    let t = Test::exclusive();
+    let (recipient, repository) = (age_key(&t, "key"), Repository::new(&t, "repo"));
+    repository.write("base/kustomization.yaml", "resources: [map.yaml]");
+    repository.write("base/map.yaml", encrypted(&t, &recipient, "yaml", "data", config_map("map", "hunter1")));
+    repository.write("site/login.env", encrypted(&t, &recipient, "env", ".*", "# a comment\npassword=hunter2\n"));
+    repository.write("site/token.txt", encrypted(&t, &recipient, "txt", ".*", "hunter3"));
+    let generator = json!({"name": "login", "envs": ["login.env"], "files": ["token.txt"], "options": {"disableNameSuffixHash": true}});
+    let overlay = |base: &str| json!({"namespace": "$NS", "resources": [base], "secretGenerator": [generator]});
+    repository.write("site/kustomization.yaml", overlay("../base")).commit();
+    let url = format!("git+file://{}//site", repository.path().display());
+    assert_no_plaintext(&render(&t, &url, &["--sops-key=key"]).unwrap());
+    assert_has(&render(&t, &url, &[]).unwrap(), &["key: encrypted-", "password: encrypted-"]);
+    let _becket = follow(&t, &url, &["--sops-key=key"]);
+    t.wait_ready("addon/kustomization");
+    wait_value(&t, "map", "hunter1");
+    assert_eq!(["password", "token.txt"].map(|key| t.secret_value("login", key)), ["hunter2", "hunter3"]);
+
+    t.write("outside/kustomization.yaml", "resources: [../repo/base]");
+    repository.write("site/kustomization.yaml", overlay("../../../../../outside")).commit();
+    t.wait_not_ready("addon/kustomization", "outside the fetched tree");
+    repository
+        .write("base/map.yaml", config_map("map", "plain"))
+        .write("site/kustomization.yaml", overlay("../base"))
+        .commit();
+    wait_value(&t, "map", "plain");
+}
+
+#[test]
 fn an_error_quotes_no_encrypted_field_or_key() {
     let t = Test::shared();
     let recipient = age_key(&t, "key");
@@ -184,13 +213,7 @@ fn a_tenant_cannot_have_ciphertext_decrypted() {
     let t = Test::exclusive();
     let values = encrypted(&t, &age_key(&t, "key"), "yaml", ".*", "message: hunter2");
     let _becket = t.start(&["--sops-key=key", "--require-service-account"]);
-    t.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "tenant"}}));
-    Output::of(
-        t.command("kubectl")
-            .args(["-n", t.ns(), "create", "rolebinding", "tenant", "--clusterrole=cluster-admin"])
-            .arg(format!("--serviceaccount={}:tenant", t.ns())),
-    )
-    .ok();
+    add_tenant(&t);
     t.apply_chart("app", &Chart::named("values"), json!({"valuesContent": values, "serviceAccountName": "tenant"}));
     t.wait_not_ready("app", "only in a trusted namespace");
 }

@@ -149,6 +149,7 @@ fn left_behind(absence: Option<Absence>, may_prune: bool) -> NotReady {
         Some(Absence::DirectoryEmpty) if may_prune => {
             (Reason::DirectoryUnavailable, "the file is gone, but its directory is empty and may not be mounted")
         }
+        Some(Absence::Ignored) => (Reason::FileGone, "a .becketignore names the file"),
         Some(_) => (Reason::FileGone, "the file is gone"),
     };
     NotReady::new(reason, format!("{cause}; its objects stay, and are no longer repaired"), Retry::OnChange)

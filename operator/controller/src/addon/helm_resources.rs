@@ -47,6 +47,7 @@ fn move_options_to_annotation(object: &mut Value) {
     let has_own_policy =
         FailurePolicy::deserialize(&object["spec"]["failurePolicy"]).is_ok_and(|policy| !policy.is_known_to_k3s());
     let added = Options::FIELDS.into_iter().filter(|field| *field != "failurePolicy" || has_own_policy);
+    let added = added.chain((object["kind"] == "HelmChartConfig").then_some("version"));
     let encrypted = EncryptedFields::of(object);
     let moved: Map<_, _> =
         added.filter_map(|field| Some((field.into(), json::remove(object, &format!("/spec/{field}"))?))).collect();

@@ -1,42 +1,82 @@
 use std::fs;
 
-use becket_directory::State;
+use becket_directory::{Absence, State};
 
 use crate::{Tree, assert_contains, config_map};
 
+fn object_names(tree: &mut Tree, file: &str) -> Vec<String> {
+    tree.read(file).unwrap().objects.iter().map(|one| one["metadata"]["name"].as_str().unwrap().into()).collect()
+}
+
+fn base_and_overlay(tree: &Tree, base: &str) {
+    tree.write(format!("{base}/kustomization.yaml"), "resources: [web.yaml]");
+    tree.write(format!("{base}/web.yaml"), config_map("web"));
+    tree.write("m/site/kustomization.yaml", format!("{{resources: [../../{base}], namePrefix: site-}}"));
+}
+
 #[test]
-fn a_folder_with_a_kustomization_has_one_addon_that_refuses_it() {
+fn a_folder_with_a_kustomization_is_one_addon() {
     for name in ["kustomization.yaml", "kustomization.yml", "Kustomization"] {
-        for (folder, files) in [("m/app", 2), ("m", 1)] {
-            let (mut tree, kustomization) = (Tree::new(), format!("{folder}/{name}"));
-            tree.add(&["m/other.yaml", "m/app/web.yaml", "m/app/base/a.hbs", "m/app/base/kustomization.yaml"]);
-            tree.link("m/again.yaml", "app/web.yaml");
-            tree.link("m/base", "app/base");
-            tree.write(&kustomization, "");
-            for _ in 0..2 {
-                assert_eq!(tree.scan().files.len(), files, "{kustomization}");
-                assert_contains(&tree.broken(&kustomization), "does not build the kustomization");
-                assert_contains(tree.why_left_out("m/app/web.yaml"), &kustomization);
-            }
-        }
+        let (mut tree, kustomization) = (Tree::new(), format!("m/app/{name}"));
+        tree.add(&["m/other.yaml", "m/app/web.yaml", "m/app/unlisted.hbs", "m/app/unused/kustomization.yaml"]);
+        tree.link("m/again.yaml", "app/web.yaml");
+        tree.write(&kustomization, "{resources: [web.yaml], nameSuffix: -b}");
+        assert_eq!(tree.scan().files.len(), 2, "{kustomization}");
+        assert_eq!(object_names(&mut tree, &kustomization), ["a-b"]);
+        assert_contains(tree.why_left_out("m/app/web.yaml"), &kustomization);
     }
 }
 
 #[test]
-fn a_link_is_a_kustomization_but_a_folder_or_a_similar_name_is_not() {
+fn a_folder_or_a_similar_name_is_no_kustomization() {
     let mut tree = Tree::new();
-    tree.add(&["m/a/x.yaml", "m/a/Kustomization/y.yaml", "m/a/flux-kustomization.yaml", "m/b/x.yaml", "k"]);
-    tree.link("m/b/kustomization.yml", "../../k");
-    let present: Vec<_> = tree.scan().files.iter().map(|file| matches!(file.state, State::Present { .. })).collect();
-    assert_eq!(present, [true, true, true, false]);
+    tree.add(&["m/a/x.yaml", "m/a/Kustomization/y.yaml", "m/a/flux-kustomization.yaml"]);
+    assert_eq!(tree.scan().files.iter().filter(|file| matches!(file.state, State::Present { .. })).count(), 3);
 }
 
 #[test]
-fn files_that_had_addons_keep_them_until_the_kustomization_goes() {
+fn a_base_is_not_applied_by_itself_and_an_edit_to_it_is_noticed_wherever_it_lies() {
+    for base in ["m/base", "above"] {
+        let mut tree = Tree::new();
+        base_and_overlay(&tree, base);
+        tree.write("m/part/kustomization.yaml", "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component}");
+        assert_eq!(tree.names(), ["site.kustomization"]);
+        let before = tree.file("m/site/kustomization.yaml");
+        tree.write(format!("{base}/web.yaml"), config_map("new"));
+        assert_ne!(tree.file("m/site/kustomization.yaml").state, before.state);
+        assert_eq!(object_names(&mut tree, "m/site/kustomization.yaml"), ["site-new"]);
+        tree.write(format!("{base}/web.yaml"), "");
+        assert_contains(&tree.broken("m/site/kustomization.yaml"), "may be half written");
+    }
+}
+
+#[test]
+fn a_slip_in_an_overlay_does_not_apply_its_base() {
+    for slip in ["", "resources: [", "resources: [../bsae]"] {
+        let mut tree = Tree::new();
+        base_and_overlay(&tree, "m/base");
+        tree.scan();
+        tree.write("m/site/kustomization.yaml", slip);
+        assert_eq!(tree.names(), ["site.kustomization"], "{slip}");
+        tree.broken("m/site/kustomization.yaml");
+    }
+}
+
+#[test]
+fn kustomizations_that_include_each_other_say_so() {
     let mut tree = Tree::new();
-    tree.add(&["m/app/deep/web.yaml", "m/app/kustomization.yaml"]);
-    let known = ["m/app/deep/web.yaml", "m/app/moved.yaml"];
-    let addons = [("web".to_owned(), tree.path(known[0])), ("moved".to_owned(), tree.path(known[1]))];
+    tree.write("m/a/kustomization.yaml", "resources: [../b]");
+    tree.write("m/b/kustomization.yaml", "resources: [../a]");
+    assert_contains(&tree.broken("m/a/kustomization.yaml"), "cycle");
+}
+
+#[test]
+fn files_that_had_addons_keep_them_until_their_kustomization_builds() {
+    let mut tree = Tree::new();
+    tree.add(&["m/app/deep/web.yaml"]);
+    tree.write("m/app/kustomization.yaml", "resources: [deep/web.yaml, moved.yaml]");
+    let known = ["m/app/deep/web.yaml", "m/app/gone.yaml"];
+    let addons = [("web".to_owned(), tree.path(known[0])), ("gone".to_owned(), tree.path(known[1]))];
     tree.scanner.resume(addons);
     for file in known.iter().chain(&known) {
         assert_contains(&tree.broken(file), "m/app/kustomization.yaml");
@@ -45,9 +85,9 @@ fn files_that_had_addons_keep_them_until_the_kustomization_goes() {
     for file in known {
         assert_contains(&tree.broken(file), "m/app/kustomization.yaml");
     }
-    fs::remove_file(tree.path("m/app/kustomization.yaml.skip")).unwrap();
-    assert_eq!(tree.names(), ["web"]);
-    assert!(tree.read(known[0]).is_ok());
+    fs::rename(tree.path("m/app/kustomization.yaml.skip"), tree.path("m/app/kustomization.yaml")).unwrap();
+    tree.write("m/app/moved.yaml", config_map("moved"));
+    assert_eq!(tree.names(), ["app.kustomization"]);
 }
 
 #[test]
@@ -58,4 +98,20 @@ fn a_kustomization_mentions_the_objects_in_its_folder() {
     tree.write("m/other.yaml", config_map("other"));
     let words = tree.words("m/app/Kustomization");
     assert!(words.mention("ConfigMap", "web") && !words.mention("ConfigMap", "other"));
+}
+
+#[test]
+fn an_ignore_file_has_gits_rules_and_prunes_nothing() {
+    let mut tree = Tree::new();
+    tree.add(&["m/a.yaml", "m/top.yaml", "m/x-values.yaml", "m/tools/b.yaml", "m/sub/top.yaml", "m/sub/y-values.yaml"]);
+    tree.write("m/renovate.json", r#"{"extends": []}"#);
+    assert_contains(&tree.read("m/renovate.json").unwrap().problems[0], "name it in a .becketignore");
+    tree.write("m/.becketignore", "\u{feff}renovate.json\r\n# a comment\r\n/top.yaml\r\ntools/\r\n*-values.yaml\r\n");
+    tree.write("m/sub/.becketignore", "!y-values.yaml");
+    assert_eq!(tree.names(), ["a", "sub.top", "sub.y-values"]);
+    assert_eq!(tree.scan().absence(&tree.path("m/tools/b.yaml")), Absence::Ignored);
+
+    tree.write("m/sub/.becketignore", "a\n[z-a]");
+    assert_eq!(tree.scan().absence(&tree.path("m/sub/top.yaml")), Absence::Unknown);
+    assert_contains(tree.why_left_out("m/sub"), ".becketignore:2");
 }

@@ -147,9 +147,16 @@ fn hash(chart: &Chart) {
 async fn fetch(cx: &ReleaseContext<'_>, download: &mut Download, wanted: ChartRequest) -> Result<Option<Reserved>> {
     let keys = wanted.verify_keys.as_ref().map(CosignKeys::digest).unwrap_or_default();
     let (key, fetcher) = (digest(&[&cx.spec.digest, &cx.spec.sync, &wanted.version, &keys]), cx.shared.fetcher.clone());
-    let request = Request { version: wanted.version, verify_keys: wanted.verify_keys, ..request(cx).await? };
+    let as_written = Request { verify_keys: wanted.verify_keys, ..request(cx).await? };
+    let request = Request { version: wanted.version, ..as_written.clone() };
     let max_age = wanted.max_age.unwrap_or(SHARED_FOR.min(cx.shared.settings.refresh / 2));
     let fetch = async move {
+        // For a HelmChart with no version, a pin counts for more than the version that is installed.
+        if request.version != as_written.version
+            && let Some(pinned) = fetcher.vendored(&as_written)?
+        {
+            return Ok(pinned);
+        }
         match (fetcher.fetch(&request, max_age).await, wanted.fallback) {
             (Err(error), Some(digest)) if !error.is_permanent() => fetcher.cached(&digest).await.ok_or(error),
             (fetched, _) => fetched,
@@ -162,7 +169,7 @@ async fn fetch(cx: &ReleaseContext<'_>, download: &mut Download, wanted: ChartRe
 async fn request(cx: &ReleaseContext<'_>) -> Result<Request> {
     let found =
         read_all(cx, request::credentials(cx.spec).into_iter().flatten().map(|key| (key, false)).collect()).await?;
-    let mut request = request::with_credentials(cx.spec, &found)?;
+    let mut request = cx.shared.settings.with_rights(cx.spec, request::with_credentials(cx.spec, &found)?);
     if request.chart.contains(API_MARKER) {
         request.chart = request.chart.replace(API_MARKER, cx.admin.authority());
         for der in cx.admin.certificates() {

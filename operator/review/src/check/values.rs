@@ -2,6 +2,7 @@
 
 use becket_chart::{Chart, UnusedValue};
 use becket_release::{ChartSource, Layer, OfflineRelease};
+use becket_source::VendorStore;
 
 use crate::explain::settings_by_path;
 use crate::finding::{Finding, Severity};
@@ -13,7 +14,7 @@ pub(super) fn check_release(site: &Site<'_>, release: &Release) -> Vec<Finding> 
     let (input, Some(offline)) = (&release.input, release.offline().filter(|offline| !offline.is_unmanaged)) else {
         return Vec::new();
     };
-    let mut findings = Vec::from_iter(unpinned(input, offline));
+    let mut findings = Vec::from_iter(unpinned(site, input, offline));
     findings.extend(overridden(input, offline));
     if let Some((rendered, chart)) =
         release.rendered.as_ref().zip(release.chart.as_ref().and_then(|files| files.load().ok()))
@@ -25,12 +26,19 @@ pub(super) fn check_release(site: &Site<'_>, release: &Release) -> Vec<Finding> 
     findings
 }
 
-fn unpinned(input: &Input, release: &OfflineRelease) -> Option<Finding> {
-    let is_unpinned = matches!(release.source(), ChartSource::Remote) && !release.request().ok()?.is_pinned();
+fn unpinned(site: &Site<'_>, input: &Input, release: &OfflineRelease) -> Option<Finding> {
+    let request = release.request().ok().filter(|_| matches!(release.source(), ChartSource::Remote))?;
     let place = input.place_of_field("version").or_else(|| input.place_of_field("chart"));
-    let message =
-        "the version is not pinned, so a site may get another chart than was checked; set `version` to one version";
-    is_unpinned.then(|| input.finding(Severity::Warning, place, message))
+    let message = match site.settings.release.vendor.clone().map(VendorStore::new) {
+        Some(store) if !store.holds(&request) => {
+            "the chart is not in the vendor store, so a site needs the network; run `becket vendor`"
+        }
+        None if !request.is_pinned() => {
+            "the version is not pinned, so a site may get another chart than was checked; set `version` to one version"
+        }
+        _ => return None,
+    };
+    Some(input.finding(Severity::Warning, place, message))
 }
 
 fn overridden(input: &Input, release: &OfflineRelease) -> Vec<Finding> {

@@ -2,7 +2,6 @@
 
 use becket_api::DeletionPolicy;
 use becket_apply::Note;
-use becket_chart::{Environment, Hook, Randomness};
 
 use crate::release::Release;
 use crate::site::Site;
@@ -30,9 +29,10 @@ pub(super) fn forecast(head: &Site<'_>, old: Option<&Release>, new: Option<&Rele
     };
     let (events, mut hooks) = match (old, new) {
         _ if !has_new_revision(old, new) => return Vec::new(),
-        (Some(old), Some(new)) if id(old) == id(new) => {
-            (["pre-upgrade", "post-upgrade"], as_upgrade(head, new).unwrap_or_else(|| hooks_of(new)))
-        }
+        (Some(old), Some(new)) if id(old) == id(new) => (
+            ["pre-upgrade", "post-upgrade"],
+            new.as_upgrade(head.settings, &head.discovery).map_or_else(|| hooks_of(new), |one| one.hooks),
+        ),
         (_, Some(new)) => (["pre-install", "post-install"], hooks_of(new)),
         (Some(old), None) if !is_orphaned(old) => (["pre-delete", "post-delete"], hooks_of(old)),
         (_, None) => return Vec::new(),
@@ -44,11 +44,4 @@ pub(super) fn forecast(head: &Site<'_>, old: Option<&Release>, new: Option<&Rele
         due.map(move |hook| Note::Hook { event: event.into(), kind: hook.kind.clone(), name: hook.name.clone() })
     };
     events.into_iter().chain(test).flat_map(of_event).collect()
-}
-
-/// A chart may have hooks only under `.Release.IsUpgrade`. With no `lookup` to find their passwords, some then fail.
-fn as_upgrade(site: &Site<'_>, release: &Release) -> Option<Vec<Hook>> {
-    let (chart, values) = (release.chart.as_ref()?.load().ok()?, &release.rendered.as_ref()?.values);
-    let environment = Environment::new(None, Randomness::Fixed, site.settings.release.max_steps);
-    Some(release.offline()?.render(&chart, &values.all, &site.discovery, &environment, true).ok()?.rendering.hooks)
 }

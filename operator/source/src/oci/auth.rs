@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use reqwest::Response;
 use reqwest::header::WWW_AUTHENTICATE;
 use serde::Deserialize;
-use url::Url;
+use url::{Position, Url};
 
-use super::reference::{Reference, api_host};
 use super::response::{MAX_JSON_BYTES, json};
 use crate::archive::decode_base64;
 use crate::error::Error;
 use crate::http::{self, Session};
+use crate::reference::{Reference, api_host};
 use crate::request::Login;
 
 #[derive(Deserialize)]
@@ -51,12 +51,13 @@ pub(super) fn docker_login(config: &[u8], reference: &Reference) -> Result<Optio
     let invalid = || Error::invalid("the registry Secret's .dockerconfigjson is not a valid docker config");
     let text = becket_yaml::decode_text(config).map_err(|_| invalid())?;
     let config: DockerConfig = serde_json::from_str(&text).map_err(|_| invalid())?;
+    let of_mirror = reference.mirror.as_ref().map(|url| &url[Position::BeforeHost..Position::AfterPort]);
     let fitting = config.auths.into_iter().filter_map(|(key, login)| {
         let address = key.split_once("://").map_or(key.as_str(), |(_, address)| address).trim_end_matches('/');
         let (host, path) = address.split_once('/').unwrap_or((address, ""));
         let path = if matches!(path, "v1" | "v2") { "" } else { path };
         let within = path.is_empty() || format!("{}/", reference.repository).starts_with(&format!("{path}/"));
-        (within && api_host(host).eq_ignore_ascii_case(api_host(&reference.host)))
+        (within && api_host(host).eq_ignore_ascii_case(api_host(of_mirror.unwrap_or(&reference.host))))
             .then(|| ((path.len(), key.clone()), login))
     });
     let Some((_, login)) = fitting.max_by(|a, b| a.0.cmp(&b.0)) else { return Ok(None) };

@@ -5,20 +5,20 @@ use std::collections::HashMap;
 use becket_semver::Version;
 use parking_lot::Mutex;
 
+use super::cosign::SignedChart;
 use super::manifest::{Descriptor, Manifest};
-use super::reference::{Reference, tag_of};
 use super::registry::Registry;
 use crate::archive::Archive;
 use crate::cache::Cache;
 use crate::download;
 use crate::error::Error;
 use crate::http::Session;
+use crate::reference::{Reference, tag_of};
 use crate::versions::Wanted;
 
 /// How many manifests of an image index are looked at.
 const MAX_INDEXED: usize = 16;
 const MAX_KNOWN_MANIFESTS: usize = 16_384;
-const CHART_LAYER_TYPES: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 
 /// The digest that each manifest's URL last gave, and that of its chart, by access key. That key covers the keys with
 /// which the manifest was verified.
@@ -42,6 +42,51 @@ pub(crate) async fn pull(
     reference: &Reference,
     version: &str,
 ) -> Result<Archive, Error> {
+    let mut failures = Vec::new();
+    for (reference, request) in session.mirrors.for_registry(reference, session.request)? {
+        match pull_from(&session.at_registry(&reference, &request)?, cache, known, &reference, version).await {
+            Ok(archive) => return Ok(archive),
+            Err(error) => failures.push(error),
+        }
+    }
+    Err(Error::of_all(failures))
+}
+
+/// The signatures of the chart that `pull` gives. `None` if it has none.
+pub(crate) async fn signatures(
+    session: &Session<'_>,
+    reference: &Reference,
+    version: &str,
+) -> Result<Option<SignedChart>, Error> {
+    let mut failures = Vec::new();
+    for (reference, request) in session.mirrors.for_registry(reference, session.request)? {
+        match signatures_from(&session.at_registry(&reference, &request)?, &reference, version).await {
+            Ok(signed) => return Ok(Some(signed).filter(|signed| !signed.signatures.is_empty())),
+            Err(error) => failures.push(error),
+        }
+    }
+    Err(Error::of_all(failures))
+}
+
+async fn signatures_from(session: &Session<'_>, reference: &Reference, version: &str) -> Result<SignedChart, Error> {
+    let mut registry = Registry::new(session, reference)?;
+    let name = manifest_name(&mut registry, reference, version).await?;
+    let (digest, signed) = registry.manifest(&name).await?;
+    let mut manifests = vec![signed.bytes.clone()];
+    manifests.push(choose_in_index(&mut registry, signed).await?.bytes);
+    manifests.dedup();
+    let mut signatures = registry.legacy_signatures(&digest).await?;
+    signatures.extend(registry.bundles(&digest).await?);
+    Ok(SignedChart { manifests: manifests.into_iter().flat_map(String::from_utf8).collect(), signatures })
+}
+
+async fn pull_from(
+    session: &Session<'_>,
+    cache: &Cache,
+    known: &KnownManifests,
+    reference: &Reference,
+    version: &str,
+) -> Result<Archive, Error> {
     let mut registry = Registry::new(session, reference)?;
     let name = manifest_name(&mut registry, reference, version).await?;
     let url = registry.url(&format!("manifests/{name}"));
@@ -52,10 +97,11 @@ pub(crate) async fn pull(
         _ => {
             let (digest, manifest) = registry.manifest(&name).await?;
             if let Some(keys) = &session.request.verify_keys {
-                keys.verify(&mut registry, &digest).await?;
+                registry.verify(keys, &digest).await?;
             }
             let manifest = choose_in_index(&mut registry, manifest).await?;
-            let layer = chart_layer(&manifest)
+            let layer = manifest
+                .chart_layer()
                 .ok_or_else(|| Error::at(&url, "this is not a Helm chart: the manifest has no chart layer"))?;
             let chart = layer.sha256().ok_or_else(|| Error::at(&url, "the chart layer's digest is not a SHA-256"))?;
             known.insert(key, digest, chart.clone());
@@ -103,13 +149,9 @@ async fn highest_tag(registry: &mut Registry<'_>, version: &str) -> Result<Strin
 /// The first manifest of an image index that has a chart. Any other manifest is returned as it is.
 async fn choose_in_index(registry: &mut Registry<'_>, mut manifest: Manifest) -> Result<Manifest, Error> {
     for listed in std::mem::take(&mut manifest.manifests).iter().filter_map(Descriptor::sha256).take(MAX_INDEXED) {
-        if chart_layer(&manifest).is_none() {
+        if manifest.chart_layer().is_none() {
             manifest = registry.manifest(&format!("sha256:{listed}")).await?.1;
         }
     }
     Ok(manifest)
-}
-
-fn chart_layer(manifest: &Manifest) -> Option<&Descriptor> {
-    CHART_LAYER_TYPES.iter().find_map(|wanted| manifest.layers.iter().find(|layer| layer.media_type == *wanted))
 }

@@ -6,6 +6,8 @@ use serde::Deserialize;
 
 use crate::archive::parse_digest;
 
+const CHART_LAYER_TYPES: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
+
 #[derive(Default, Deserialize)]
 pub struct Manifest {
     #[serde(default)]
@@ -13,6 +15,9 @@ pub struct Manifest {
     /// Only in an image index.
     #[serde(default)]
     pub(super) manifests: Vec<Descriptor>,
+    /// As the registry sent it.
+    #[serde(skip)]
+    pub(super) bytes: Vec<u8>,
 }
 
 #[derive(Deserialize)]
@@ -20,7 +25,15 @@ pub struct Manifest {
 pub struct Descriptor {
     pub media_type: String,
     digest: String,
+    #[serde(default)]
+    pub(super) size: u64,
     annotations: Option<HashMap<String, String>>,
+}
+
+impl Manifest {
+    pub(super) fn chart_layer(&self) -> Option<&Descriptor> {
+        CHART_LAYER_TYPES.iter().find_map(|wanted| self.layers.iter().find(|layer| layer.media_type == *wanted))
+    }
 }
 
 impl Descriptor {

@@ -4,12 +4,10 @@ mod auth;
 mod chart;
 mod cosign;
 mod manifest;
-mod reference;
 mod registry;
 mod response;
 
-pub(crate) use chart::{KnownManifests, pull};
-pub use cosign::CosignKeys;
+pub(crate) use chart::{KnownManifests, pull, signatures};
+pub(crate) use cosign::SignedChart;
 pub use manifest::{Descriptor, Manifest};
-pub use reference::Reference;
 pub use registry::Registry;

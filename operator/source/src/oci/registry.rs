@@ -7,11 +7,11 @@ use url::Url;
 
 use super::auth::{self, Credential};
 use super::manifest::Manifest;
-use super::reference::Reference;
 use super::response::{MAX_JSON_BYTES, json};
 use crate::archive::{parse_digest, sha256};
 use crate::error::Error;
 use crate::http::{self, Session};
+use crate::reference::Reference;
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
@@ -110,6 +110,10 @@ impl<'a> Registry<'a> {
     pub(super) fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path()));
+        // As containerd does, so that one mirror can serve several registries.
+        if self.reference.mirror.is_some() {
+            url.query_pairs_mut().append_pair("ns", &self.reference.host);
+        }
         url
     }
 
@@ -137,7 +141,8 @@ impl<'a> Registry<'a> {
 
 async fn read_manifest(url: &Url, response: Response) -> Result<(String, Manifest), Error> {
     let bytes = http::body(response, MAX_JSON_BYTES).await?;
-    Ok((sha256(&bytes), json(url, &bytes, "an OCI manifest")?))
+    let manifest = json(url, &bytes, "an OCI manifest")?;
+    Ok((sha256(&bytes), Manifest { bytes, ..manifest }))
 }
 
 /// From `Link: </v2/...>; rel="next"`.

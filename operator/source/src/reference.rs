@@ -4,12 +4,15 @@ use crate::archive::parse_digest;
 use crate::error::Error;
 
 /// `oci://HOST/PATH/NAME[:TAG][@sha256:HEX]`, with parts that are safe in a URL.
+#[derive(Clone)]
 pub struct Reference {
     pub host: String,
     pub repository: String,
     pub tag: Option<String>,
     /// Of the manifest, in hex.
     pub digest: Option<String>,
+    /// Set where the registry is reached through a mirror: the mirror's URL, down to `/v2` or what takes its place.
+    pub(crate) mirror: Option<Url>,
 }
 
 impl Reference {
@@ -35,23 +38,24 @@ impl Reference {
             repository: repository.to_owned(),
             tag,
             digest,
+            mirror: None,
         })
     }
 
     pub fn registry_url(&self, plain_http: bool) -> Result<Url, Error> {
-        let scheme = if plain_http { "http" } else { "https" };
-        Url::parse(&format!("{scheme}://{}/v2/{}/", api_host(&self.host), self.repository))
+        let own = || format!("{}://{}/v2", if plain_http { "http" } else { "https" }, api_host(&self.host));
+        Url::parse(&format!("{}/{}/", self.mirror.as_ref().map_or_else(own, Url::to_string), self.repository))
             .map_err(|error| Error::invalid(format!("chart has an invalid registry: {error}")))
     }
 }
 
 /// Docker Hub goes by three names, of which one serves the API.
-pub(super) fn api_host(host: &str) -> &str {
+pub(crate) fn api_host(host: &str) -> &str {
     if matches!(host, "docker.io" | "index.docker.io") { "registry-1.docker.io" } else { host }
 }
 
 /// A tag cannot hold `+`, so Helm writes `_`.
-pub(super) fn tag_of(version: &str) -> Option<String> {
+pub(crate) fn tag_of(version: &str) -> Option<String> {
     Some(version.replace('+', "_")).filter(|tag| tag.len() <= 128 && is_word(tag))
 }
 

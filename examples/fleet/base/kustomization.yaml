@@ -1,0 +1,8 @@
+resources:
+  - podinfo.yaml
+configMapGenerator:
+  - name: site
+    namespace: default
+    literals: [name=unnamed]
+generatorOptions:
+  disableNameSuffixHash: true

@@ -1,0 +1,8 @@
+resources:
+  - ../../base
+  - podinfo.yaml
+configMapGenerator:
+  - name: site
+    namespace: default
+    behavior: merge
+    literals: [name=canary]
