@@ -43,13 +43,19 @@ fn fill(mut settings: Settings, stand_in: &StandIn, updates: bool, removes_unuse
         site.render(&vendoring, Randomness::Fixed).await;
         site.fetch_rest(&vendoring).await
     });
-    let changes = vendoring.finish(removes_unused && faults.is_empty()).map_err(|error| error.to_string())?;
+    let paused = site.first_paused().filter(|_| removes_unused);
+    let changes =
+        vendoring.finish(removes_unused && faults.is_empty() && paused.is_none()).map_err(|error| error.to_string())?;
     print(&changes.iter().map(|line| printable(line) + "\n").collect::<String>())?;
     faults.iter().for_each(remark);
-    if faults.is_empty() {
-        Ok(())
-    } else {
-        Err("the store may lack charts; correct what is named above, and run this again".into())
+    match paused {
+        _ if !faults.is_empty() => {
+            Err("the store may lack charts; correct what is named above, and run this again".into())
+        }
+        Some(path) => {
+            Err(format!("nothing is removed, as {} is empty or skipped, and may need charts", path.display()))
+        }
+        None => Ok(()),
     }
 }
 

@@ -110,7 +110,13 @@ impl Choice<'_> {
             .paths()
             .filter(|path| !walk.skips.is_empty() && self.roots_of(path).any(|root| is_skipped(walk, root, path)));
         let files = skipped.chain(walk.found.iter().map(|found| &found.place.path));
-        Kustomizations::among(files.filter(|path| rules::is_kustomization(path)), self.reader)
+        let is_hidden = |path: &&PathBuf| {
+            path.ancestors().any(|above| walk.ignored.contains(above) || walk.charts.contains_key(above))
+                || walk.unreliable.iter().any(|directory| path.starts_with(directory))
+        };
+        let known = self.names.paths().filter(|path| rules::is_kustomization(path));
+        let hidden: Vec<_> = known.filter(is_hidden).cloned().collect();
+        Kustomizations::among(files.filter(|path| rules::is_kustomization(path)), &hidden, self.reader)
     }
 
     fn build(
@@ -141,7 +147,7 @@ impl Choice<'_> {
         }
     }
 
-    /// A file that becomes a kustomization's input keeps its Addon, and its objects, until that kustomization can be built.
+    /// A file that becomes a kustomization's input keeps its Addon, and its objects, until that kustomization is built from it.
     /// So does one that has moved within the kustomization's folder.
     fn add_known_inputs(
         &self,
@@ -154,7 +160,7 @@ impl Choice<'_> {
         let mut hold = |walk: &mut Walk, root, path: &Path, real, reason: &str| {
             if self.names.knows(path) && !kustomizations.has_taken_over(path, real, self.reader) {
                 let cause =
-                    format!("{reason}, and that is not applied, so nothing is applied or pruned from this file");
+                    format!("{reason}, which has not applied it, so nothing is applied or pruned from this file");
                 candidates.push(self.refused(walk, root, path, &cause));
             }
         };

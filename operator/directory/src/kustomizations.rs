@@ -29,28 +29,31 @@ pub(crate) struct Kustomizations {
     /// Each real path that a kustomization names, with that kustomization's real folder.
     included: HashMap<PathBuf, PathBuf>,
     components: HashSet<PathBuf>,
-    /// Those that name nothing, or something that does not exist.
+    /// Those that name nothing, or something that does not exist, and those that include such a one.
     pub incomplete: Vec<PathBuf>,
     /// The real files and folders that the successful builds have used.
     used: HashSet<PathBuf>,
 }
 
 impl Kustomizations {
-    pub fn among<'a>(files: impl Iterator<Item = &'a PathBuf>, reader: &Reader) -> Self {
+    /// The `hidden` ones are not applied, but what they include is still only their input.
+    pub fn among<'a>(files: impl Iterator<Item = &'a PathBuf>, hidden: &[PathBuf], reader: &Reader) -> Self {
         let by_folder = files.filter_map(|file| Some((file.parent()?.to_owned(), file.clone()))).collect();
         let (mut all, trees, mut followed) = (Self { by_folder, ..Self::default() }, reader.trees(), HashSet::new());
-        for file in all.by_folder.values().cloned().collect::<Vec<_>>() {
+        let (mut incomplete, mut tops) = (Vec::new(), Vec::new());
+        for file in all.by_folder.values().chain(hidden).cloned().collect::<Vec<_>>() {
             let Ok(mut disk) = Disk::new(&file, &trees, reader.keys()) else { continue };
-            let own = disk.references(&disk.folder().to_owned());
-            all.components.extend(own.is_component.then(|| file.clone()));
-            if own.paths.is_empty() || !own.paths.iter().all(|path| path.exists()) {
-                all.incomplete.push(file.clone());
-            }
+            all.components.extend(disk.references(&disk.folder().to_owned()).is_component.then(|| file.clone()));
+            tops.push((disk.folder().to_owned(), file.clone()));
             let mut pending = vec![disk.folder().to_owned()];
             while let Some(folder) = pending.pop().filter(|_| followed.len() < MAX_FOLLOWED) {
                 if followed.insert(folder.clone()) {
+                    let paths = disk.references(&folder).paths;
+                    if paths.is_empty() || !paths.iter().all(|path| path.exists()) {
+                        incomplete.push(folder.clone());
+                    }
                     // One that names a folder above itself cannot be built, and takes nothing from that folder.
-                    let paths = disk.references(&folder).paths.into_iter().flat_map(|path| path.canonicalize());
+                    let paths = paths.into_iter().flat_map(|path| path.canonicalize());
                     for real in paths.filter(|real| !folder.starts_with(real)) {
                         pending.extend(real.is_dir().then(|| real.clone()));
                         all.included.entry(real).or_insert_with(|| folder.clone());
@@ -58,6 +61,14 @@ impl Kustomizations {
                 }
             }
         }
+        let mut reached = HashSet::new();
+        while let Some(folder) = incomplete.pop() {
+            let includer = all.included.get(&folder).cloned();
+            incomplete.extend(includer.filter(|_| !reached.contains(&folder)));
+            reached.insert(folder);
+        }
+        all.incomplete =
+            tops.into_iter().filter(|(folder, _)| reached.contains(folder)).map(|(_, file)| file).collect();
         all
     }
 
@@ -85,10 +96,10 @@ impl Kustomizations {
         Some(format!("the kustomization in {} includes it", reader.trees().with_urls(&format!("{}/", shown(folder)))))
     }
 
-    /// Whether a kustomization that has been built now speaks for this file, which may be gone.
+    /// Whether a kustomization that has been built has read this file or, if the file is gone, has its folder.
     pub fn has_taken_over(&self, path: &Path, real: Option<&Path>, reader: &Reader) -> bool {
         let folder = self.above(path).and_then(|kustomization| real_folder(kustomization, reader));
-        folder.as_deref().or(real).is_some_and(|real| self.used.contains(real))
+        real.or(folder.as_deref()).is_some_and(|real| self.used.contains(real))
     }
 
     /// Builds it only if one of its inputs has changed since `last`.

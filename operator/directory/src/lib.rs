@@ -38,6 +38,7 @@ pub use local_chart::local_chart;
 pub use locate::{field_in_complaint, follow_path};
 pub use notifier::Notifier;
 pub use reader::{Content, Reader};
+pub use rules::is_kustomization;
 pub use scanner::{Absence, Config, Depth, Scan, Scanner};
 pub use trees::{Tree, Trees};
 pub use values::Facts;

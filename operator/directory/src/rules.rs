@@ -51,8 +51,12 @@ pub(crate) fn is_template(path: &Path) -> bool {
 }
 
 /// The names under which kustomize looks for one.
-pub(crate) fn is_kustomization(path: &Path) -> bool {
-    becket_kustomize::FILE_NAMES.iter().any(|name| path.file_name() == Some(name.as_ref()))
+/// `Kustomization.yaml` counts too. It cannot be built, and its patches must not be applied as manifests for that.
+pub fn is_kustomization(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    becket_kustomize::FILE_NAMES
+        .iter()
+        .any(|known| name == *known || (known.contains('.') && name.eq_ignore_ascii_case(known)))
 }
 
 /// The name of the file that this one tells becket to skip.

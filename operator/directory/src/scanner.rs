@@ -190,8 +190,12 @@ impl Scanner {
         // A file that is in none of the directories may have moved to a tree that is not fetched yet.
         let is_elsewhere =
             |path: &&PathBuf| trees.first_missing().is_some() && !self.roots.iter().any(|root| path.starts_with(root));
-        let unreliable: Vec<_> =
-            walk.unreliable.iter().chain(self.names.paths().filter(is_elsewhere)).cloned().collect();
+        // While an overlay is known, its base is not applied.
+        let is_ignored_overlay = |path: &&PathBuf| {
+            crate::rules::is_kustomization(path) && path.ancestors().any(|above| walk.ignored.contains(above))
+        };
+        let absent = self.names.paths().filter(|path| is_elsewhere(path) || is_ignored_overlay(path));
+        let unreliable: Vec<_> = walk.unreliable.iter().chain(absent).cloned().collect();
         let names = self.names.assign(&places, &unreliable);
 
         let mut before = std::mem::take(&mut self.seen);

@@ -57,7 +57,8 @@ impl Loader<'_> {
     pub fn read(&mut self, root: &Root, entry: &str) -> Result<File, String> {
         let path = self.locate(root, entry)?;
         if !self.files.exists(&path) {
-            return Err(format!("{entry} does not exist"));
+            // An entry with a space in it is most likely a patch, which may hold a secret value.
+            return Err(format!("{} does not exist", if entry.contains(' ') { "the file" } else { entry }));
         }
         let real = self.files.real_path(&path).map_err(|cause| format!("{entry}: {cause}"))?;
         if self.files.is_folder(&path) {

@@ -56,7 +56,10 @@ impl Data {
                 [key, path] if !key.is_empty() && !path.is_empty() => (key, path),
                 _ => return Err(file.error("must be a path, or key=path")),
             };
-            file.blame(loader.read(root, path).and_then(|read| data.add(key, read.bytes)))?;
+            // `key=value` may be a literal in the wrong list, so the error does not quote the value.
+            let is_renamed = file.text()?.contains('=');
+            let hide = |cause: String| if is_renamed { cause.replace(path, "the file after =") } else { cause };
+            file.blame(loader.read(root, path).map_err(hide).and_then(|read| data.add(key, read.bytes)))?;
         }
         Ok(data)
     }

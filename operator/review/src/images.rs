@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use becket_apply::manifest;
+use becket_controller::mask;
 use becket_plan::{ObjectKey, kinds};
 use becket_sops::{EncryptedFields, is_stand_in};
 use regex::Regex;
@@ -30,18 +31,24 @@ enum Evidence {
     None,
     /// Its key, flag or variable has `image` in its name.
     Name,
+    /// Its key is `image`.
+    Key,
     Container,
 }
 
 /// Each in full, as skopeo and containerd take it.
 pub fn images(site: &Site<'_>) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
-    site.objects().for_each(|object| in_object(object.body(), &mut found));
+    site.files.iter().flat_map(|file| &file.objects).for_each(|object| in_object(object.body(), &mut found));
     for release in site.releases.values() {
-        let upgrade = release.as_upgrade(site.settings, &site.discovery);
+        let (upgrade, in_secrets) = (release.as_upgrade(site.settings, &site.discovery), release.values_in_secrets());
         for rendering in release.rendered.iter().map(|one| &*one.rendering).chain(&upgrade) {
             let manifests = rendering.hooks.iter().map(|hook| &hook.manifest).chain([&rendering.manifest]);
-            manifests.flat_map(|text| manifest::parse(text)).flatten().for_each(|object| in_object(object, &mut found));
+            for mut object in manifests.flat_map(|text| manifest::parse(text)).flatten() {
+                // A login has the form of a name and a tag.
+                mask(&ObjectKey::of(&object), &mut object, &[&release.secrets, &in_secrets]);
+                in_object(object, &mut found);
+            }
         }
     }
     found
@@ -84,6 +91,9 @@ fn in_value(key: &str, value: &Value, encrypted: &EncryptedFields, found: &mut B
                     "reference" => key,
                     _ => field,
                 };
+                if field == "image" && !fields.contains_key("tag") && !encrypted.cover("/image") {
+                    found.extend(inner.as_str().and_then(|image| reference(image, Evidence::Key)));
+                }
                 in_value(name, inner, &encrypted.below(&becket_plan::json::child_pointer("", field)), found);
             }
         }
@@ -94,7 +104,8 @@ fn in_value(key: &str, value: &Value, encrypted: &EncryptedFields, found: &mut B
 /// For a map such as `image: {registry, repository, tag}`, or one with `image` and `tag` side by side.
 fn in_parts(key: &str, map: &Value) -> Option<String> {
     let name = map["repository"].as_str().filter(|_| names_image(key)).or(map["image"].as_str())?;
-    let (registry, tag) = (map["registry"].as_str().filter(|host| !host.is_empty()), map["tag"].as_str()?);
+    let registry = map["registry"].as_str().filter(|host| !host.is_empty());
+    let tag = map["tag"].as_str().map(String::from).or_else(|| map["tag"].as_u64().map(|tag| tag.to_string()))?;
     reference(&format!("{}{name}:{tag}", registry.map(|host| format!("{host}/")).unwrap_or_default()), Evidence::Name)
 }
 
@@ -104,7 +115,8 @@ fn in_text(key: &str, text: &str, found: &mut BTreeSet<String>) {
         text.split(|c: char| c.is_whitespace() || "=,;\"'[]{}".contains(c)).filter(|word| !["", ":"].contains(word));
     let mut name = key;
     for word in words {
-        found.extend(reference(word, if names_image(name) { Evidence::Name } else { Evidence::None }));
+        let evidence = if names_image(name) { Evidence::Name } else { Evidence::None };
+        found.extend(reference(word.trim_start_matches("docker://"), evidence));
         name = word;
     }
 }
@@ -118,6 +130,7 @@ fn reference(word: &str, evidence: Evidence) -> Option<String> {
     let [host, path, tag, digest] = [1, 2, 3, 4].map(|index| parts.get(index).map(|part| part.as_str()));
     let is_image = match evidence {
         Evidence::Container => true,
+        Evidence::Key => host.is_some(),
         // `host:8080` has the form of a name and a tag.
         Evidence::Name => {
             digest.is_some()
@@ -156,6 +169,9 @@ mod tests {
             (json!({"env": [{"name": "CSI_IMAGE", "value": "redis:7"}]}), "docker.io/library/redis:7"),
             (json!({"config": "a: b\nsidecar:\n  image: \"team/a:1\"\n"}), "docker.io/team/a:1"),
             (json!({"image": {"registry": "r.test", "repository": "a", "tag": "1"}}), "r.test/a:1"),
+            (json!({"image": {"repository": "r.test/a", "tag": 16}}), "r.test/a:16"),
+            (json!({"image": "r.test/a/b"}), "r.test/a/b:latest"),
+            (json!({"from": "docker://r.test/a:1"}), "r.test/a:1"),
             (json!({"volumes": [{"image": {"reference": "team/a:1"}}]}), "docker.io/team/a:1"),
             (json!({"url": "https://r.test/a:1", "peer": "a.svc:80/b", "label": "app.kubernetes.io/name:web"}), ""),
             (json!({"imagePullPolicy": "Always", "imageService": "thumbnails:8080", "imageDir": "data/images"}), ""),

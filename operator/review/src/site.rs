@@ -1,7 +1,7 @@
 //! All that one cluster would get from its manifests directories.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use becket_api::names::HELM_GROUP;
@@ -154,6 +154,13 @@ impl<'a> Site<'a> {
     pub fn unread(&self) -> Vec<Finding> {
         let all = self.files.iter().flat_map(|file| &file.findings).chain(&self.general_findings);
         all.filter(|finding| finding.severity <= Severity::Unknown).cloned().collect()
+    }
+
+    /// A directory or file that shows no HelmCharts now, while `run` keeps the ones that it had.
+    pub fn first_paused(&self) -> Option<&Path> {
+        let paused =
+            self.files.iter().map(|one| &one.file).filter(|file| matches!(file.state, State::Empty | State::Skipped));
+        self.empty_directories.iter().chain(paused.map(|file| &file.path)).next().map(PathBuf::as_path)
     }
 
     /// After `render`, asks also for the charts that could not be rendered, as when their values are missing. Returns

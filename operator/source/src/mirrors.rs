@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use becket_yaml::{Duplicates, decode_text, read_documents};
 use regex::Regex;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use url::{Position, Url};
 
 use crate::archive::decode_base64;
@@ -17,7 +17,7 @@ use crate::request::Request;
 const ANY_HOST: &str = "*";
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Mirrors {
     /// By the host that they stand in for.
     mirrors: Option<BTreeMap<String, Option<Mirror>>>,
@@ -73,9 +73,24 @@ impl Mirrors {
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         let documents = decode_text(bytes).and_then(|text| read_documents(&text, Duplicates::Refuse));
         let documents = documents.map_err(|error| format!(":{}: it is not valid YAML", error.line))?;
-        let Some(document) = documents.into_iter().find(|one| !one.value.is_null()) else { return Ok(Self::NONE) };
-        serde_path_to_error::deserialize(document.value)
-            .map_err(|error| format!(": {} is unknown or of the wrong type; put a number in quotes", error.path()))
+        let Some(mut document) = documents.into_iter().find(|one| !one.value.is_null()) else { return Ok(Self::NONE) };
+        let sections = document.value.as_object_mut().into_iter().flat_map(|sections| sections.values_mut());
+        for (host, entry) in sections.filter_map(Value::as_object_mut).flatten() {
+            if host.contains("://") {
+                return Err(": a key under mirrors or configs must be a host, with no http:// or https://".into());
+            }
+            // A field is null when its items are commented out.
+            entry.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
+        }
+        serde_path_to_error::deserialize(document.value).map_err(|error| {
+            let (path, is_unknown) = (error.path().to_string(), error.inner().to_string().starts_with("unknown field"));
+            match path.split_once(".auth.") {
+                // A slip in a password can turn part of it into a key.
+                Some((config, _)) if is_unknown => format!(": {config}.auth has an unknown field"),
+                _ if is_unknown => format!(": {path} is unknown"),
+                _ => format!(": {path} is of the wrong type; put a number in quotes"),
+            }
+        })
     }
 
     pub(crate) fn has_logins(&self) -> bool {
@@ -220,5 +235,15 @@ configs:
         let error = Mirrors::parse(b"configs: {a: {auth: {password: 12345}}}").err().unwrap();
         assert!(error.contains("configs.a.auth.password") && !error.contains("12345"), "{error}");
         assert!(Mirrors::parse(b"mirrors: {a: {endpoints: [b]}}").err().unwrap().contains("mirrors.a.endpoints"));
+        for (text, expected) in [
+            ("configs: {a: {auth: {password:hunter2}}}", "configs.a.auth has an unknown field"),
+            ("configs: {a: {auth: {password: x,hunter2}}}", "configs.a.auth has an unknown field"),
+            ("mirror: {a: {endpoint: [b]}}", "mirror is unknown"),
+            ("mirrors: {'http://u:hunter2@a': {endpoint: [b]}}", "must be a host"),
+        ] {
+            let error = Mirrors::parse(text.as_bytes()).err().unwrap();
+            assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
+        }
+        assert!(Mirrors::parse(b"{mirrors: {a: {endpoint: }}, configs: {a: {tls: }}}").is_ok());
     }
 }

@@ -74,6 +74,10 @@ impl Pin {
         (&self.chart, &self.repo, &self.wanted) == (&other.chart, &other.repo, &other.wanted)
     }
 
+    pub fn admits(&self, request: &Request) -> bool {
+        !self.private || request.tenant.as_ref().is_none_or(|own| self.tenants.contains(own))
+    }
+
     /// A lock file may come from a pull request, so nothing in it may name a path.
     pub fn file_name(&self) -> String {
         let name = format!("{:.80}-{:.80}-{:.12}", self.name, self.version, self.digest.trim_start_matches("sha256:"));
@@ -94,9 +98,9 @@ impl VendorStore {
         Self { path }
     }
 
-    /// Whether the lock file has a pin for it.
-    pub fn holds(&self, request: &Request) -> bool {
-        self.pin_for(request).is_ok_and(|pin| pin.is_some())
+    /// Whether the lock file can be read, and has no pin for it.
+    pub fn lacks(&self, request: &Request) -> bool {
+        self.pin_for(request).is_ok_and(|pin| pin.is_none())
     }
 
     /// `None` if the lock file has no pin for it.
@@ -166,10 +170,8 @@ impl VendorStore {
     }
 
     fn pin_for(&self, request: &Request) -> Result<Option<Pin>, Error> {
-        let is_allowed =
-            |pin: &Pin| !pin.private || request.tenant.as_ref().is_none_or(|own| pin.tenants.contains(own));
         let wanted = Pin::of(request);
-        Ok(self.pins()?.into_iter().find(|pin| pin.is_for(&wanted) && is_allowed(pin)))
+        Ok(self.pins()?.into_iter().find(|pin| pin.is_for(&wanted) && pin.admits(request)))
     }
 
     fn file(&self, pin: &Pin) -> PathBuf {

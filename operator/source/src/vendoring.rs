@@ -38,16 +38,18 @@ impl Vendoring {
         let is_for = |pin: &&Pin| pin.is_for(&wanted);
         let of_this_run = self.used.lock().iter().find(is_for).cloned();
         let pinned = of_this_run.or_else(|| self.earlier.iter().find(is_for).filter(|_| !self.updates).cloned());
-        let (mut pin, archive) =
-            match pinned.as_ref().and_then(|pin| Some((pin.clone(), self.store.read(pin, request).ok()?))) {
-                Some(held) => held,
-                None => self.download(request, pinned).await?,
-            };
+        // A tenant gets a private chart only once its own request has fetched that chart.
+        let usable = pinned.as_ref().filter(|pin| pin.admits(request));
+        let (mut pin, archive) = match usable.and_then(|pin| Some((pin.clone(), self.store.read(pin, request).ok()?))) {
+            Some(held) => held,
+            None => self.download(request, pinned).await?,
+        };
         let mut used = self.used.lock();
         let same: Vec<_> = used.extract_if(.., |other| other.is_for(&wanted)).collect();
-        pin.private |= same.iter().any(|other| other.private);
+        pin.private &= same.iter().all(|other| other.private);
         let of_others = same.iter().chain(self.earlier.iter().filter(is_for)).flat_map(|other| &other.tenants);
-        pin.tenants.extend(of_others.chain(request.tenant.as_ref().filter(|_| request.has_login())).cloned());
+        pin.tenants.extend(of_others.chain(&request.tenant).cloned());
+        pin.tenants.retain(|_| pin.private);
         used.push(pin);
         Ok(archive)
     }

@@ -127,3 +127,23 @@ fn a_local_chart_whose_values_are_encrypted_stays_as_it_was_deployed() {
     t.wait_not_ready("app", "values.yaml: message is encrypted with SOPS");
     assert_eq!(t.history("app"), ["1 deployed"]);
 }
+
+#[test]
+fn a_kustomization_that_is_moved_with_a_slip_loses_nothing() {
+    let t = Test::exclusive();
+    let path = |name: &str| t.manifests().join(name);
+    let once = || t.becket(&["run", "--once", "--prune", "--grace=0s", "--manifests=manifests"]);
+    save(&t, t.dir().join("base/a.yaml"), config_map("a", "one"));
+    save(&t, t.dir().join("base/kustomization.yaml"), "resources: [a.yaml]");
+    save(&t, path("old/kustomization.yaml"), "{resources: [../../base], namePrefix: x-}");
+    once().ok();
+    let uid = t.uid("ConfigMap", "x-a");
+
+    fs::create_dir(path("apps")).unwrap();
+    fs::rename(path("old"), path("apps/new")).unwrap();
+    assert_eq!(once().code, 1);
+    t.wait_not_ready("addon/old.kustomization", "may have moved");
+    save(&t, path("apps/new/kustomization.yaml"), "{resources: [../../../base], namePrefix: x-}");
+    once().ok();
+    assert_eq!(t.uid("ConfigMap", "x-a"), uid);
+}

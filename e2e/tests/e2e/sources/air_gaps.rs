@@ -168,3 +168,46 @@ fn a_private_chart_in_the_store_is_not_given_to_another_tenant() {
     t.apply_spec("tenant", json!({"repo": repo, "chart": "a", "serviceAccountName": "tenant"}));
     t.wait_not_ready("tenant", "401");
 }
+
+#[test]
+fn a_tenant_is_pinned_to_a_private_chart_only_if_its_own_login_works() {
+    let (t, server) = (Test::shared(), Server::http());
+    let repo = server.publish(&[&chart("a", "1.0.0")]);
+    let right = format!("Basic {}", encode_base64("me:right"));
+    server.guard(move |request| (request.header("authorization") != right).then(|| Response::new(401, "")));
+    let with = |password: &str| repo.replace("://", &format!("://me:{password}@"));
+    write_chart(&t, "admin", json!({"repo": with("right"), "chart": "a"}));
+    vendor(&t, &[]).ok();
+    for (password, is_admitted) in [("wrong", false), ("right", true)] {
+        write_chart(&t, "tenant", json!({"repo": with(password), "chart": "a", "serviceAccountName": "tenant"}));
+        assert_eq!(vendor(&t, &[]).code == 0, is_admitted);
+        let lock = fs::read_to_string(t.dir().join("site/store/becket.lock")).unwrap();
+        assert_eq!((lock.contains("private: true"), lock.contains(t.ns())), (true, is_admitted), "{lock}");
+    }
+}
+
+#[test]
+fn the_chart_of_a_blank_or_skipped_file_is_not_unused() {
+    let (t, server) = (Test::shared(), Server::http());
+    write_chart(&t, "a", json!({"repo": server.publish(&[&chart("a", "1.0.0")]), "chart": "a"}));
+    vendor(&t, &[]).ok();
+    for (file, text) in [("site/a.yaml.skip", ""), ("site/a.yaml", "")] {
+        let path = t.write(file, text);
+        assert_has(&vendor(&t, &["--remove-unused"]).stderr, &["nothing is removed"]);
+        assert_eq!(stored(&t).len(), 1);
+        fs::remove_file(path).unwrap();
+    }
+}
+
+#[test]
+fn a_secret_value_with_the_form_of_an_image_is_not_listed() {
+    let t = Test::shared();
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"},
+        "data": {"IMAGE_AUTH": "{{ .Values.auth }}", "IMAGE": "team/a:v1"}});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "v", "namespace": "$NS"},
+        "stringData": {"v": "auth: robot:hunter2"}});
+    t.write("site/v.yaml", t.fill(secret));
+    let content = Chart::new("a").template("map.yaml", map).base64();
+    write_chart(&t, "a", json!({"chartContent": content, "valuesSecrets": [{"name": "v", "keys": ["v"]}]}));
+    assert_eq!(t.becket(&["images", "--manifests=site"]).ok(), "docker.io/team/a:v1\n");
+}

@@ -1,6 +1,7 @@
 //! Deleting what has left a file, once nothing suggests that it is still wanted.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use becket_api::Reason;
 use becket_apply::redact::some_of;
@@ -8,6 +9,7 @@ use becket_apply::{
     GraceTimer, NotReady, Pending, PrunePermit, Result, Retry, Step, done, max_prune, prune_and_report,
 };
 use becket_cluster::gate::Cause;
+use becket_directory::{State, is_kustomization};
 use becket_plan::ObjectKey;
 use becket_store::{Record, StoredRecord};
 
@@ -58,6 +60,7 @@ pub(super) async fn delete_unwanted(
     permit: PrunePermit,
     select: impl Fn(&ObjectKey) -> bool,
 ) -> Result<Step> {
+    done!(wait_for_other_kustomizations(cx, record));
     let keys = record.inventory.unwanted().filter(|key| select(key)).cloned().collect();
     // An object that moves to a file with a mistake in it has no new owner yet, and must not be deleted for that.
     let mut mentions = cx.controller.contents.mentions(&cx.controller.files, keys, false).await?;
@@ -69,4 +72,18 @@ pub(super) async fn delete_unwanted(
         NotReady::new(Reason::Conflict, message, Retry::Backoff)
     });
     Ok(NotReady::join(conflicts).map_or(Step::DONE, Step::Waiting))
+}
+
+/// A kustomization renames its objects and takes them from other folders. So the text of one that cannot be built does
+/// not show which objects have moved to it.
+fn wait_for_other_kustomizations(cx: &AddonContext<'_>, record: &Record) -> Step {
+    if !record.file.as_ref().is_some_and(|file| is_kustomization(Path::new(&file.source))) {
+        return Step::DONE;
+    }
+    let files = cx.controller.files.snapshot();
+    let others = files.values().filter(|file| file.is_kustomization() && file.name != cx.owner.name);
+    let unbuilt = others.filter(|file| matches!(file.state, State::Broken(_) | State::Unfinished));
+    let Some((path, unwanted)) = unbuilt.map(|file| &file.path).min().zip(unwanted(record)) else { return Step::DONE };
+    let message = format!("{unwanted} may have moved to {}, and nothing is pruned until that builds", path.display());
+    NotReady::new(Reason::Conflict, message, Retry::Backoff).into()
 }

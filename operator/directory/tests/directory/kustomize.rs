@@ -63,6 +63,45 @@ fn a_slip_in_an_overlay_does_not_apply_its_base() {
 }
 
 #[test]
+fn an_overlay_that_is_hidden_or_has_a_slip_further_down_does_not_apply_its_base() {
+    for (path, text) in [
+        ("m/.becketignore", "site/"),
+        ("m/site/.becketignore", "[z-a]"),
+        ("m/site/Chart.yaml", "name: a"),
+        ("m/mid/kustomization.yaml", "resources: [../bsae]"),
+    ] {
+        let mut tree = Tree::new();
+        base_and_overlay(&tree, "m/base");
+        tree.write("m/mid/kustomization.yaml", "resources: [../base]");
+        tree.write("m/site/kustomization.yaml", "resources: [../mid]");
+        assert_eq!(tree.names(), ["site.kustomization"]);
+        tree.write(path, text);
+        for _ in 0..3 {
+            assert!(tree.names().iter().all(|name| name == "site.kustomization"), "{path}");
+        }
+    }
+}
+
+#[test]
+fn other_capitals_are_refused_and_apply_no_patch() {
+    let mut tree = Tree::new();
+    tree.add(&["m/app/patch.yaml"]);
+    tree.write("m/app/Kustomization.yaml", "resources: [patch.yaml]");
+    assert_eq!(tree.scan().files.len(), 1);
+    assert_contains(&tree.broken("m/app/Kustomization.yaml"), "kustomization.yaml");
+}
+
+#[test]
+fn a_file_that_a_new_kustomization_does_not_list_keeps_its_addon() {
+    let mut tree = Tree::new();
+    tree.add(&["m/app/listed.yaml", "m/app/forgotten.yaml"]);
+    tree.scan();
+    tree.write("m/app/kustomization.yaml", "resources: [listed.yaml]");
+    assert_eq!(tree.names(), ["app.forgotten", "app.kustomization"]);
+    assert_contains(&tree.broken("m/app/forgotten.yaml"), "has not applied it");
+}
+
+#[test]
 fn kustomizations_that_include_each_other_say_so() {
     let mut tree = Tree::new();
     tree.write("m/a/kustomization.yaml", "resources: [../b]");

@@ -30,7 +30,7 @@ fn unpinned(site: &Site<'_>, input: &Input, release: &OfflineRelease) -> Option<
     let request = release.request().ok().filter(|_| matches!(release.source(), ChartSource::Remote))?;
     let place = input.place_of_field("version").or_else(|| input.place_of_field("chart"));
     let message = match site.settings.release.vendor.clone().map(VendorStore::new) {
-        Some(store) if !store.holds(&request) => {
+        Some(store) if store.lacks(&request) => {
             "the chart is not in the vendor store, so a site needs the network; run `becket vendor`"
         }
         None if !request.is_pinned() => {
