@@ -31,6 +31,11 @@ manifests:
 # A Secret with age keys, for the files that SOPS has encrypted.
 sopsSecret: ""
 
+# A Secret with the receivers of notifications, one URL to a line under any key.
+notifySecret: ""
+# This cluster's name in notifications. The default is the node's.
+site: ""
+
 # Values for .hbs files, weakest first. Each item is {configMap: NAME, key: KEY}, {secret: NAME, key: KEY} or {url: URL}.
 clusterValues: []
 

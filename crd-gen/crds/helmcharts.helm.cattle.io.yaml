@@ -32,6 +32,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=='Ready')].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=='Healthy')].status
+      name: Healthy
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -389,14 +392,36 @@ spec:
                 description: Waits, up to `timeout`, until the objects are healthy.
                   Ready then also means healthy.
                 type: boolean
+              window:
+                description: When upgrades and reinstalls may start. The default is
+                  that of `--window`, and `{}` means at any time.
+                properties:
+                  duration:
+                    description: How long it stays open, as a Go duration.
+                    type: string
+                  schedule:
+                    description: When it opens, as the five fields of cron. `0 2 *
+                      * SAT` is each Saturday at 02:00.
+                    type: string
+                  timeZone:
+                    description: The schedule's time zone, such as `Europe/Berlin`.
+                      The default is `UTC`.
+                    type: string
+                type: object
             type: object
           status:
             description: What becket last did and saw.
             properties:
+              chartVersion:
+                description: The version of the chart that is deployed. Absent for
+                  an Addon.
+                type: string
               conditions:
                 description: '`Ready` is True when everything is applied and in sync,
                   and with `wait` also healthy. `Failed` is True while an error stands,
-                  as in k3s.'
+                  as in k3s. `Healthy` says whether the objects and their pods work.
+                  For kstatus, `Reconciling` is present while becket is at work, and
+                  `Stalled` while a failure stands.'
                 items:
                   description: One aspect of the state.
                   properties:
@@ -415,10 +440,11 @@ spec:
                       description: The cause, as one word that programs can rely on.
                       type: string
                     status:
-                      description: '`True` or `False`.'
+                      description: '`True`, `False` or `Unknown`.'
                       type: string
                     type:
-                      description: '`Ready` or `Failed`.'
+                      description: '`Ready`, `Failed`, `Healthy`, `Reconciling` or
+                        `Stalled`.'
                       type: string
                   required:
                   - type

@@ -100,3 +100,8 @@ pub fn decode_base64(encoded: impl AsRef<[u8]>) -> Vec<u8> {
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+#[track_caller]
+pub fn assert_has(text: &str, needles: &[&str]) {
+    needles.iter().for_each(|needle| assert!(text.contains(needle), "{needle:?} is not in:\n{text}"));
+}

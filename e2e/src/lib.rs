@@ -33,7 +33,7 @@ pub use becket::{Becket, binary};
 pub use chart::{Chart, helm_chart};
 pub use client::Client;
 pub use connection::ApiError;
-pub use document::{Document, decode_base64, dedent, encode_base64, items, sha256, text};
+pub use document::{Document, assert_has, decode_base64, dedent, encode_base64, items, sha256, text};
 pub use files::repository_root;
 pub use fixture::Test;
 pub use git::{Repository, SshServer};

@@ -1,9 +1,9 @@
-//! What `becket sync`, `suspend` and `resume` share: each sets one annotation on the resources that are named.
+//! What `becket sync`, `suspend`, `hold` and `resume` share: each sets annotations on the resources that are named.
 
 use becket_cluster::{AdminClient, Mode};
 use becket_release::is_suspended_by_spec;
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::connection::Connection;
 use crate::owners::{Name, Resource, Scope, has_own_crds, only};
@@ -72,19 +72,26 @@ pub async fn change_each(
     if refusals.is_empty() { Ok(()) } else { Err(refusals.join("; ")) }
 }
 
-/// `None` removes the annotation.
+/// `annotations` is a map, in which null removes one.
 pub async fn annotate(
     client: &AdminClient,
     Resource { owner, .. }: &Resource,
-    name: &str,
-    value: Option<&str>,
+    annotations: Value,
 ) -> Result<(), String> {
-    let patch = json!({"metadata": {"annotations": {name: value}}});
+    let patch = json!({"metadata": {"annotations": annotations}});
     client
         .merge(&owner.kind.into(), &owner.key(), &patch, Mode::OWN)
         .await
         .map(drop)
         .map_err(|error| error.with_advice())
+}
+
+/// For a command that would have no effect while it is suspended.
+pub async fn refuse_if_suspended(client: &AdminClient, resource: &Resource) -> Result<(), String> {
+    if resource.is_suspended() {
+        return Err("it is suspended; run `becket resume` first".into());
+    }
+    refuse_if_suspended_by_spec(client, resource).await
 }
 
 pub async fn refuse_if_suspended_by_spec(client: &AdminClient, resource: &Resource) -> Result<(), String> {

@@ -3,7 +3,7 @@
 mod json;
 mod markdown;
 mod summary;
-mod text;
+pub mod text;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -6,6 +6,7 @@ mod annotate;
 mod check;
 mod connection;
 mod diff;
+mod history;
 mod images;
 mod log;
 mod offline;
@@ -13,6 +14,7 @@ mod operator_args;
 mod outdated;
 mod owners;
 mod render;
+mod rollback;
 mod run;
 mod snapshot;
 mod sources;
@@ -21,6 +23,7 @@ mod suspend;
 mod sync;
 mod template;
 mod terminal;
+mod uninstall;
 mod values;
 mod vendor;
 
@@ -58,10 +61,18 @@ enum Command {
     Sync(Box<sync::Arguments>),
     /// Stop all writes for a HelmChart or an Addon
     Suspend(Box<annotate::Arguments>),
-    /// Undo `suspend`
+    /// Make changes to a HelmChart or an Addon wait, while what is deployed is still repaired
+    Hold(Box<annotate::Arguments>),
+    /// Show a release's revisions, or how two of them differ
+    History(Box<history::Arguments>),
+    /// Return a release to an earlier revision, which stands until `resume` or new input
+    Rollback(Box<rollback::Arguments>),
+    /// Undo `suspend`, `hold` and `rollback`
     Resume(Box<annotate::Arguments>),
     /// Print the HelmChart for a release that helm installed
     Adopt(Box<adopt::Arguments>),
+    /// Remove becket's finalizers and its own data from a cluster. Every release stays
+    Uninstall(Box<uninstall::Arguments>),
     /// Render a chart and print its manifests, as `helm template` does
     Template(Box<template::Arguments>),
     /// Print the completion script for a shell
@@ -82,6 +93,10 @@ fn main() -> ExitCode {
         Command::Snapshot(arguments) => snapshot::run(*arguments),
         Command::Sync(arguments) => sync::run(*arguments),
         Command::Suspend(arguments) => suspend::suspend(*arguments),
+        Command::Hold(arguments) => suspend::hold(*arguments),
+        Command::History(arguments) => history::run(*arguments),
+        Command::Rollback(arguments) => rollback::run(*arguments),
+        Command::Uninstall(arguments) => uninstall::run(*arguments),
         Command::Resume(arguments) => suspend::resume(*arguments),
         Command::Adopt(arguments) => adopt::run(*arguments),
         Command::Template(arguments) => {

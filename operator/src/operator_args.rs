@@ -8,6 +8,7 @@ use becket_api::names::SYSTEM_NAMESPACE;
 use becket_api::parse_duration;
 use becket_controller::Settings;
 use becket_plan::ReleaseId;
+use becket_release::Schedule;
 use becket_sops::Keys;
 use clap::Args;
 
@@ -79,6 +80,10 @@ pub struct OperatorArgs {
     /// A file in the format of k3s's registries.yaml, with mirrors for registries and chart repositories
     #[arg(long, value_name = "FILE")]
     mirrors: Option<PathBuf>,
+    /// When upgrades and reinstalls may start, unless a HelmChart has its own: {schedule: '0 2 * * SAT', duration: 3h,
+    /// timeZone: Europe/Berlin} [default: at any time]
+    #[arg(long, value_name = "YAML", value_parser = Schedule::parse)]
+    window: Option<Schedule>,
 }
 
 pub fn period(text: &str) -> Result<Duration, String> {
@@ -129,6 +134,7 @@ impl OperatorArgs {
                 sops_keys,
                 vendor: self.vendor,
                 mirrors: self.mirrors,
+                window: self.window.unwrap_or_default(),
                 ..Default::default()
             },
             ..Settings::default()

@@ -1,7 +1,7 @@
 //! The HelmCharts and Addons that a command line names.
 
 use becket_api::names::{BECKET, CONTROLLER, HELM_GROUP, K3S_CONTROLLER, SYSTEM_NAMESPACE, UNMANAGED};
-use becket_apply::inputs::is_suspended;
+use becket_apply::inputs::{is_held, is_suspended};
 use becket_cluster::{AdminClient, Kind, MetadataExt, Query, metadata_of};
 use becket_plan::json::{self, annotation, text};
 use becket_plan::{Owner, OwnerKind};
@@ -122,6 +122,10 @@ impl Resource {
         is_suspended(&metadata_of(&self.object))
     }
 
+    pub fn is_held(&self) -> bool {
+        is_held(&metadata_of(&self.object))
+    }
+
     /// If becket leaves it alone: why, and how to change that.
     pub fn why_not_managed(&self, has_own_crds: bool) -> Option<String> {
         let Owner { kind, namespace, name } = &self.owner;
@@ -150,6 +154,16 @@ pub fn only(mut found: Vec<Resource>) -> Result<Resource, String> {
     })
 }
 
+/// For a command about a release.
+pub async fn find_helm_chart(client: &AdminClient, scope: &Scope, name: &Name) -> Result<Resource, String> {
+    match only(scope.find(client, Some(name)).await?)? {
+        Resource { owner, .. } if owner.kind == OwnerKind::Addon => {
+            Err(format!("{owner} is a file, and has no revisions; revert the file, or stop changes with `becket hold`"))
+        }
+        resource => Ok(resource),
+    }
+}
+
 /// Whoever may not read them has none.
 pub async fn list_source_maps(client: &AdminClient) -> Result<Vec<ConfigMap>, String> {
     match client.list(&becket_controller::sources_query()).await {
@@ -165,13 +179,27 @@ pub async fn has_own_crds(client: &AdminClient) -> bool {
     crd.ok().flatten().is_none_or(|crd| becket_controller::is_own_crd(&crd))
 }
 
-/// Warns if no instance holds a Lease. One that was killed still seems to.
-pub async fn warn_if_not_running(client: &AdminClient) {
-    let is_held = |Lease { metadata, spec }: &Lease| {
-        let holder = spec.as_ref().and_then(|spec| spec.holder_identity.as_ref());
-        metadata.name().starts_with(BECKET) && holder.is_some_and(|holder| !holder.is_empty())
+/// The Lease of each selector.
+pub async fn list_leases(client: &AdminClient) -> Result<Vec<Lease>, becket_cluster::Error> {
+    let is_own = |lease: &Lease| match lease.metadata.name().strip_prefix(BECKET) {
+        Some(rest) => {
+            rest.is_empty() || (rest.len() == 17 && rest.bytes().skip(1).all(|byte| byte.is_ascii_hexdigit()))
+        }
+        None => false,
     };
-    if client.list(&Query::within(SYSTEM_NAMESPACE)).await.is_ok_and(|leases| !leases.iter().any(is_held)) {
+    Ok(client.list(&Query::within(SYSTEM_NAMESPACE)).await?.into_iter().filter(is_own).collect())
+}
+
+/// An instance that was killed still seems to hold its Lease.
+pub fn has_holder(lease: &Lease) -> bool {
+    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_ref()).is_some_and(|holder| !holder.is_empty())
+}
+
+/// Returns false if it has warned.
+pub async fn warn_if_not_running(client: &AdminClient) -> bool {
+    let is_stopped = list_leases(client).await.is_ok_and(|leases| !leases.iter().any(has_holder));
+    if is_stopped {
         remark("warning: becket is not running on this cluster, so nothing is applied or repaired; start `becket run`");
     }
+    !is_stopped
 }

@@ -4,6 +4,7 @@ mod endpoints;
 mod memory_budget;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use becket_api::parse_duration;
 use becket_cluster::AdminClient;
 use becket_controller::{Ending, Metrics, Settings};
+use becket_notify::Receiver;
 use becket_sops::Keys;
 use clap::Args;
 use indicatif::ProgressBar;
@@ -53,6 +55,16 @@ pub struct Arguments {
     /// Serve /healthz, /readyz and /metrics here
     #[arg(long, value_name = "ADDR:PORT", value_parser = endpoints::address)]
     listen: Option<SocketAddr>,
+    /// Tell this URL of failures, recoveries, reinstalls and retained data. A prefix chooses the service: slack+, ntfy+,
+    /// github+, gitlab+ or heartbeat+. May be repeated
+    #[arg(long, value_name = "URL")]
+    notify: Vec<String>,
+    /// A file with one such URL to a line, or a folder of such files. May be repeated
+    #[arg(long, value_name = "FILE")]
+    notify_file: Vec<PathBuf>,
+    /// The site's name in notifications [default: that of --node-name]
+    #[arg(long, value_name = "NAME")]
+    site: Option<String>,
     /// How to write the log, on standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: log::Format,
@@ -81,6 +93,13 @@ pub fn run(arguments: Arguments) -> ExitCode {
     if let Err(message) = sources::prepare(&mut settings) {
         return fail(&message, USAGE);
     }
+    settings.notify = match receivers(&arguments.notify, &arguments.notify_file) {
+        Ok(receivers) => {
+            let site = arguments.site.unwrap_or_else(|| settings.node_name.clone());
+            becket_notify::Settings { receivers, site, heartbeat_period: resync }
+        }
+        Err(message) => return fail(&message, USAGE),
+    };
     settings.release.refresh = refresh.unwrap_or(resync.saturating_mul(RESYNCS_PER_REFRESH));
     settings.release.max_history = max_history;
     let is_text = log_format == log::Format::Text;
@@ -106,6 +125,13 @@ pub fn run(arguments: Arguments) -> ExitCode {
         }
     }
     ExitCode::from(u8::from(!complaints.is_empty()))
+}
+
+/// clap is not left to parse these, as it would quote a faulty one with its token.
+fn receivers(urls: &[String], files: &[PathBuf]) -> Result<Vec<Receiver>, String> {
+    let given =
+        urls.iter().map(|url| Receiver::parse(url).map(|one| vec![one]).map_err(|cause| format!("--notify: {cause}")));
+    Ok(given.chain(files.iter().map(|file| Receiver::read_all(file))).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 async fn operate(

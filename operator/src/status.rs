@@ -1,6 +1,7 @@
 //! `becket status`: every HelmChart and Addon, or the objects of one.
 
-mod format;
+mod events;
+pub mod format;
 mod row;
 mod tree;
 mod watch;
@@ -16,7 +17,7 @@ use self::row::Row;
 use self::tree::Tree;
 use crate::connection::Connection;
 use crate::owners::{Name, Scope, warn_if_not_running};
-use crate::terminal::{Table, conclude, print, remark};
+use crate::terminal::{Table, fail, print, remark};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -29,41 +30,49 @@ pub struct Arguments {
     /// Go on, and print each again when it changes. JSON is then one object to a line
     #[arg(long, short)]
     watch: bool,
+    /// Exit 1 unless all that is shown is Ready, and nothing of it is failing
+    #[arg(long, conflicts_with = "watch")]
+    exit_code: bool,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
     connection: Connection,
 }
 
-pub fn run(Arguments { name, output, watch, scope, connection }: Arguments) -> ExitCode {
-    conclude(connection.with(async |client| {
-        let text = match (&name, watch) {
-            (None, true) => return watch::rows(&client, &scope, output).await,
-            (Some(name), true) => return watch::trees(&client, &scope, name, output).await,
-            (None, false) => table(&client, &scope, output).await?,
-            (Some(name), false) => {
-                let trees = Tree::find(&client, &scope, name).await?;
-                let draw = || trees.iter().map(Tree::draw).collect::<Vec<_>>().join("\n");
-                if output == Format::Json { pretty(&trees) } else { draw() }
-            }
-        };
-        print(&text)?;
-        // Whoever may not list the configs still gets the status.
-        let orphaned = if name.is_none() { orphaned_configs(&client, scope.namespace()).await.ok() } else { None };
-        orphaned.iter().flatten().for_each(|warning| remark(format!("warning: {warning}")));
-        warn_if_not_running(&client).await;
-        Ok(())
-    }))
+pub fn run(Arguments { name, output, watch, exit_code, scope, connection }: Arguments) -> ExitCode {
+    let is_well = connection.with(async |client| match (&name, watch) {
+        (None, true) => watch::rows(&client, &scope, output).await.map(|()| true),
+        (Some(name), true) => watch::trees(&client, &scope, name, output).await.map(|()| true),
+        (name, false) => show(&client, &scope, name.as_ref(), output).await,
+    });
+    is_well.map_or_else(|message| fail(&message, 1), |is_well| ExitCode::from(u8::from(exit_code && !is_well)))
 }
 
-async fn table(client: &AdminClient, scope: &Scope, output: Format) -> Result<String, String> {
-    let rows = Row::list(client, scope).await?;
-    if output == Format::Json {
-        return Ok(pretty(&rows));
-    }
+/// Returns whether all is well.
+async fn show(client: &AdminClient, scope: &Scope, name: Option<&Name>, output: Format) -> Result<bool, String> {
+    let (text, is_well) = match name {
+        None => {
+            let rows = Row::list(client, scope).await?;
+            (if output == Format::Json { pretty(&rows) } else { table(&rows) }, rows.iter().all(Row::is_well))
+        }
+        Some(name) => {
+            let trees = Tree::find(client, scope, name).await?;
+            let draw = || trees.iter().map(Tree::draw).collect::<Vec<_>>().join("\n");
+            (if output == Format::Json { pretty(&trees) } else { draw() }, trees.iter().all(|tree| tree.row.is_well()))
+        }
+    };
+    print(&text)?;
+    // Whoever may not list the configs still gets the status.
+    let orphaned = if name.is_none() { orphaned_configs(client, scope.namespace()).await.ok() } else { None };
+    orphaned.iter().flatten().for_each(|warning| remark(format!("warning: {warning}")));
+    warn_if_not_running(client).await;
+    Ok(is_well)
+}
+
+fn table(rows: &[Row]) -> String {
     if rows.is_empty() {
         remark("No HelmChart or Addon found. Apply a HelmChart, or give `becket run` a --manifests directory.");
-        return Ok(String::new());
+        return String::new();
     }
-    Ok(Table::default().lines(&[Row::header()].into_iter().chain(rows.iter().map(Row::cells)).collect::<Vec<_>>()))
+    Table::default().lines(&[Row::header()].into_iter().chain(rows.iter().map(Row::cells)).collect::<Vec<_>>())
 }

@@ -1,10 +1,12 @@
-//! `becket suspend` and `becket resume`.
+//! `becket suspend`, `becket hold` and `becket resume`.
 //!
-//! Both accept another controller's HelmChart, as one that is suspended can be handed to becket with no risk.
+//! `suspend` and `resume` accept another controller's HelmChart, as one that is suspended can be handed to becket with no risk.
 
 use std::process::ExitCode;
 
-use becket_api::names::SUSPEND;
+use becket_api::names::{HOLD, ROLLBACK, SUSPEND};
+use becket_plan::json::annotation;
+use serde_json::json;
 
 use crate::annotate::{Arguments, annotate, change_each, refuse_if_suspended_by_spec};
 use crate::owners::{Resource, warn_if_not_running};
@@ -16,9 +18,21 @@ pub fn suspend(Arguments { targets, connection }: Arguments) -> ExitCode {
             if resource.is_suspended() {
                 return Ok("was suspended already");
             }
-            annotate(&client, resource, SUSPEND, Some("true")).await.map(|()| "is suspended")
+            annotate(&client, resource, json!({SUSPEND: "true"})).await.map(|()| "is suspended")
         };
         change_each(&targets.find(&client, false).await?, suspend).await
+    }))
+}
+
+pub fn hold(Arguments { targets, connection }: Arguments) -> ExitCode {
+    conclude(connection.with(async |client| {
+        let hold = async |resource: &Resource| {
+            if resource.is_held() {
+                return Ok("was held already");
+            }
+            annotate(&client, resource, json!({HOLD: "true"})).await.map(|()| "is held")
+        };
+        change_each(&targets.find(&client, true).await?, hold).await
     }))
 }
 
@@ -26,10 +40,10 @@ pub fn resume(Arguments { targets, connection }: Arguments) -> ExitCode {
     conclude(connection.with(async |client| {
         let resume = async |resource: &Resource| {
             refuse_if_suspended_by_spec(&client, resource).await?;
-            if !resource.is_suspended() {
-                return Ok("was not suspended");
+            if !resource.is_suspended() && !resource.is_held() && annotation(&resource.object, ROLLBACK).is_none() {
+                return Ok("was not suspended, held or rolled back by hand");
             }
-            annotate(&client, resource, SUSPEND, None).await.map(|()| "is resumed")
+            annotate(&client, resource, json!({SUSPEND: null, HOLD: null, ROLLBACK: null})).await.map(|()| "is resumed")
         };
         let resumed = change_each(&targets.find(&client, false).await?, resume).await;
         warn_if_not_running(&client).await;

@@ -10,7 +10,7 @@ use clap::builder::Resettable;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::json;
 
-use crate::annotate::{self, annotate, change_each, refuse_if_suspended_by_spec};
+use crate::annotate::{self, annotate, change_each, refuse_if_suspended};
 use crate::owners::{Resource, list_source_maps, warn_if_not_running};
 use crate::terminal::{conclude, print, printable};
 
@@ -56,10 +56,7 @@ async fn poll_sources(client: &AdminClient, accepts: bool) -> Result<usize, Stri
 }
 
 async fn sync(client: &AdminClient, resource: &Resource) -> Result<&'static str, String> {
-    if resource.is_suspended() {
-        return Err("it is suspended; run `becket resume` first".into());
-    }
-    refuse_if_suspended_by_spec(client, resource).await?;
-    annotate(client, resource, SYNC, Some(&jiff::Timestamp::now().to_string())).await?;
+    refuse_if_suspended(client, resource).await?;
+    annotate(client, resource, json!({SYNC: jiff::Timestamp::now().to_string()})).await?;
     Ok("is asked to sync")
 }

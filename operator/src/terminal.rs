@@ -33,6 +33,12 @@ pub fn conclude(outcome: Result<(), String>) -> ExitCode {
     outcome.map_or_else(|message| fail(&message, 1), |()| ExitCode::SUCCESS)
 }
 
+/// The start of a commit or a digest, which is enough to tell it from others.
+pub fn short_revision(revision: &str) -> &str {
+    let hex = revision.trim_start_matches("sha256:");
+    hex.get(..12).unwrap_or(hex)
+}
+
 /// Columns as kubectl prints them. They keep their widths from one batch of rows to the next, or grow.
 #[derive(Default)]
 pub struct Table {

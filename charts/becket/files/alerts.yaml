@@ -23,12 +23,27 @@ groups:
           summary: "{{ $value }} of kind {{ $labels.kind }} fail with {{ $labels.reason }}."
           description: "`becket status` names them and gives the cause."
       - alert: BecketResourcesStuck
-        expr: sum by (job, kind, reason) (becket_resources{state="pending",reason!~"Suspended|FileSkipped|FileGone|LeftToServer"}) > 0
+        expr: sum by (job, kind, reason) (becket_resources{state="pending",reason!~"Held|Suspended|FileSkipped|FileGone|LeftToServer"}) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} of kind {{ $labels.kind }} have waited an hour with {{ $labels.reason }}."
           description: "`becket status` says what they wait for."
+      - alert: BecketResourcesUnhealthy
+        expr: sum by (job, kind) (becket_resource_health{health=~"unhealthy|progressing"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of kind {{ $labels.kind }} have objects or pods that are not healthy."
+          description: "`becket status` names them and gives the cause."
+      - alert: BecketLeftPaused
+        # The range carries the alert over a restart of becket.
+        expr: max by (job, kind, cause) (max_over_time(becket_paused_resources[15m])) > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.cause }} of kind {{ $labels.kind }} has stood for a day."
+          description: "`becket status` names it, and `becket resume` ends it."
       - alert: BecketSourceFailing
         expr: becket_source_failing == 1
         for: 15m

@@ -2,7 +2,7 @@
 {{- $bootstrap := .Values.bootstrap -}}
 {{- /* Each of these flags takes a folder, at which its Secret is mounted. */ -}}
 {{- $secrets := dict -}}
-{{- range $flag, $name := dict "source-auth" .Values.manifests.authSecret "verify-key" .Values.manifests.verifySecret "sops-key" .Values.sopsSecret }}
+{{- range $flag, $name := dict "source-auth" .Values.manifests.authSecret "verify-key" .Values.manifests.verifySecret "sops-key" .Values.sopsSecret "notify-file" .Values.notifySecret }}
 {{- if $name }}{{ $_ := set $secrets $flag $name }}{{ end }}
 {{- end -}}
 {{- $tolerations := .Values.tolerations | default list -}}
@@ -89,6 +89,9 @@ spec:
             {{- end }}
             {{- range $flag, $_ := $secrets }}
             - --{{ $flag }}=/secrets/{{ $flag }}
+            {{- end }}
+            {{- with .Values.site }}
+            - {{ printf "--site=%s" . | quote }}
             {{- end }}
             {{- range $index, $source := .Values.clusterValues }}
             - {{ $source.url | default (printf "/cluster-values/%d/values.yaml" $index) | printf "--cluster-values=%s" | quote }}

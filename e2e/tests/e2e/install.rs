@@ -84,9 +84,9 @@ fn installed_by_helm_becket_works_upgrades_itself_and_leaves_every_release_when_
     pod.stop();
     assert!(!t.exists("Deployment", "becket") && t.is_ready("web"));
 
-    Output::of(t.command("bash").args(["-euo", "pipefail", "-c", &documented_commands("Release the finalizers")])).ok();
+    t.becket(&["uninstall", "--yes"]).ok();
     t.uninstall("web");
-    Output::of(t.command("bash").args(["-euo", "pipefail", "-c", &documented_commands("Delete becket's data")])).ok();
+    Output::of(t.command("bash").args(["-euo", "pipefail", "-c", &documented_commands("Delete the Helm CRDs")])).ok();
     assert!(t.at("kube-system").list("Secret").is_empty());
     assert_eq!((t.uids(&running), t.history("web")), (uids, history));
     t.helm3().run("uninstall web");

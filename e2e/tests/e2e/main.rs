@@ -8,6 +8,7 @@ mod commands;
 mod data;
 mod directory;
 mod harness;
+mod incidents;
 mod install;
 mod like_helm;
 mod main_job;

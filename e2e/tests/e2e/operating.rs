@@ -141,10 +141,13 @@ fn every_metric_of_the_dashboard_the_alerts_and_the_manual_exists_and_no_label_h
     t.install(&t.name("good"), &Chart::named("web"), "");
     t.apply_chart(&t.name("bad"), &Chart::new("bad").template("a.yaml", "{{ fail \"no\" }}"), "");
     t.delete("Service", &t.name("good"));
+    t.becket(&["hold", &t.name("good")]).ok();
     for start in [
         r#"becket_resources{kind="HelmChart",state="ready",reason="InSync"}"#,
         r#"becket_resources{kind="HelmChart",state="failed",reason="RenderFailed"}"#,
         r#"becket_events_total{reason="Repaired"}"#,
+        r#"becket_paused_resources{kind="HelmChart",cause="hold"}"#,
+        r#"becket_resource_health{kind="HelmChart",health="unknown"}"#,
     ] {
         wait_until(start, || instance.metric(start) == 1.);
     }

@@ -110,3 +110,28 @@ fn take_over_is_refused_on_rke2() {
     assert_eq!(t.history("app"), ["1 deployed"]);
     assert_eq!(helm_crds(&t), theirs);
 }
+
+#[test]
+fn under_their_crds_health_holds_windows_and_rollbacks_work() {
+    let t = with_k3s_crds(Test::bare());
+    let _becket = t.start(&[]);
+    let give = |version: &str, options: &str| {
+        let mut chart = for_becket(helm_chart("app", &Chart::named("values").version(version), ""));
+        chart["metadata"]["annotations"]["becket.dev/options"] = options.into();
+        t.apply(chart);
+    };
+    give("1.0.0", "");
+    assert_eq!(condition(&t.wait_ready("app"), "Healthy")["status"], "True");
+    give("2.0.0", "window: {schedule: '0 0 29 2 *', duration: 1s}");
+    t.wait_not_ready("app", "waits for the window");
+    t.becket(&["hold", "app"]).ok();
+    give("2.0.0", "");
+    t.wait_not_ready("app", "is held");
+    t.becket(&["resume", "app"]).ok();
+    t.wait_history("app", &["1 superseded", "2 deployed"]);
+    t.wait_ready("app");
+    t.becket(&["rollback", "app"]).ok();
+    t.wait_reason("app", "RolledBack");
+    assert_eq!(t.becket(&["history", "app", "-o", "json"]).json()[2]["version"], "1.0.0");
+    t.assert_quiet(1);
+}

@@ -14,6 +14,7 @@ pub fn crds() -> Vec<Value> {
     let wide = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path, "priority": 1});
     let age = json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"});
     let state = [column("Ready", &ready("status")), column("Reason", &ready("reason"))];
+    let healthy = column("Healthy", ".status.conditions[?(@.type=='Healthy')].status");
     let message = wide("Message", &ready("message"));
 
     let mut chart_spec = schema::<HelmChartSpec>();
@@ -23,12 +24,19 @@ pub fn crds() -> Vec<Value> {
         column("Chart", ".spec.chart"),
         column("Version", ".spec.version"),
         {"name": "Revision", "type": "integer", "jsonPath": ".status.revision"},
-        state[0], state[1], age,
+        state[0], state[1], healthy, age,
         wide("TargetNamespace", ".spec.targetNamespace"),
         message,
     ]);
-    let addon_columns =
-        json!([column("Source", ".spec.source"), state[0], state[1], age, wide("Checksum", ".spec.checksum"), message]);
+    let addon_columns = json!([
+        column("Source", ".spec.source"),
+        state[0],
+        state[1],
+        healthy,
+        age,
+        wide("Checksum", ".spec.checksum"),
+        message
+    ]);
     vec![
         crd(HELM_GROUP, "HelmChart", &["hc"], chart_spec, Some(chart_columns)),
         crd(HELM_GROUP, "HelmChartConfig", &["hcc"], schema::<HelmChartConfigSpec>(), None),

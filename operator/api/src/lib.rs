@@ -18,7 +18,7 @@ pub use duration::parse_duration;
 pub use helm_chart::{Driver, HelmChartConfigSpec, HelmChartSpec, LocalReference, SetValue, ValuesLayer};
 pub use options::{
     CrdPolicy, DeletionPolicy, Dependency, Drift, DriftMode, FailurePolicy, Ignore, Options, Patch, PatchTarget,
-    ValuesSource, Verify,
+    ValuesSource, Verify, Window,
 };
 pub use reason::Reason;
 pub use status::{Condition, Resource, Status};

@@ -20,6 +20,10 @@ pub const WAITING: &str = "becket.dev/waiting";
 pub const SOURCES: &str = "becket.dev/sources";
 /// The `type` of a record's Secret.
 pub const RECORD_TYPE: &str = "becket.dev/record";
+/// The `type` of a Secret with what becket rendered for an earlier revision.
+pub const RENDERING_TYPE: &str = "becket.dev/rendering";
+/// Label on a Secret in `kube-system`: it has what becket rendered for an earlier revision of this HelmChart.
+pub const RENDERING_OF: &str = "becket.dev/rendering-of";
 /// Finalizer on a HelmChart: holds its deletion until the release is uninstalled.
 pub const FINALIZER: &str = "becket.dev/uninstall";
 
@@ -27,6 +31,12 @@ pub const FINALIZER: &str = "becket.dev/uninstall";
 pub const OPTIONS: &str = "becket.dev/options";
 /// Annotation on a live HelmChart or Addon: stops all writes for it, and is never drift.
 pub const SUSPEND: &str = "becket.dev/suspend";
+/// Annotation on a live HelmChart or Addon: changes wait, while what is deployed is still repaired. It is never drift.
+pub const HOLD: &str = "becket.dev/hold";
+/// Annotation on a live HelmChart: set by `becket rollback`, as `REVISION@TIME`. becket removes it when new input arrives.
+pub const ROLLBACK: &str = "becket.dev/rollback";
+/// Annotation on becket's Lease: the version of the becket that leads, or that led last.
+pub const VERSION: &str = "becket.dev/version";
 /// Annotation on a live HelmChart, Addon or ConfigMap of sources: a new value looks the source up again and retries at once.
 pub const SYNC: &str = "becket.dev/sync";
 /// Annotation on the ConfigMap of sources: if it equals `becket.dev/sync`, that poll may go down in a version range.

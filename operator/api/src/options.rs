@@ -36,11 +36,13 @@ pub struct Options {
     pub values_config_maps: Vec<ValuesSource>,
     /// Installs a chart from an OCI registry only if it has a cosign signature by one of these keys.
     pub verify: Option<Verify>,
+    /// When upgrades and reinstalls may start. The default is that of `--window`, and `{}` means at any time.
+    pub window: Option<Window>,
 }
 
 impl Options {
     /// The names of the fields, as they stand in a spec.
-    pub const FIELDS: [&str; 14] = [
+    pub const FIELDS: [&str; 15] = [
         "failurePolicy",
         "suspend",
         "wait",
@@ -55,6 +57,7 @@ impl Options {
         "patches",
         "valuesConfigMaps",
         "verify",
+        "window",
     ];
 
     /// These options, with whatever `stronger` sets put in their place. Lists of patches and values add up.
@@ -80,6 +83,7 @@ impl Options {
             patches: [self.patches, stronger.patches].concat(),
             values_config_maps: [self.values_config_maps, stronger.values_config_maps].concat(),
             verify: stronger.verify.or(self.verify),
+            window: stronger.window.or(self.window),
         }
     }
 }
@@ -151,6 +155,17 @@ pub struct ValuesSource {
 pub struct Verify {
     /// A Secret in this namespace. Each of its keys that holds a public key in PEM counts.
     pub secret_name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Window {
+    /// When it opens, as the five fields of cron. `0 2 * * SAT` is each Saturday at 02:00.
+    pub schedule: String,
+    /// How long it stays open, as a Go duration.
+    pub duration: String,
+    /// The schedule's time zone, such as `Europe/Berlin`. The default is `UTC`.
+    pub time_zone: String,
 }
 
 /// Another HelmChart.

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub enum Reason {
     /// Applied and in sync.
     InSync,
+    /// For the condition `Healthy`: every object is as its spec asks.
+    Healthy,
 
     // Under way, or stopped on purpose.
     /// An install, upgrade or repair is under way.
@@ -34,6 +36,8 @@ pub enum Reason {
     LeftToServer,
     /// A change would delete more objects than `--max-prune` allows. `becket sync` lets it go on.
     PruneHeld,
+    /// A change waits for `becket resume` after `becket hold`, or for the `window`. What is deployed is still repaired.
+    Held,
 
     // Faults.
     /// A field cannot be used as it is written. The message names it.
@@ -68,10 +72,12 @@ pub enum Reason {
     HookFailed,
     /// With `test`, a test hook failed.
     TestFailed,
-    /// With `wait`, an object did not become healthy within `timeout`.
+    /// For the condition `Healthy`: an object or its pod fails. For `Ready`, with `wait`: it has not become healthy.
     Unhealthy,
-    /// An upgrade failed, and the last good revision is back in force until the input changes.
+    /// An earlier revision is in force until the input changes, after a failed upgrade or `becket rollback`.
     RolledBack,
+    /// The rollback that was asked for cannot start. New input waits until `becket resume` withdraws the request.
+    RollbackRefused,
     /// With `drift.mode: report`, the live objects differ from the manifest.
     Drifted,
     /// Another controller keeps undoing a repair, so repairs back off. The message names it.
@@ -126,6 +132,17 @@ impl Reason {
     /// Whether something is wrong, as opposed to fine, under way or stopped on purpose.
     pub fn is_fault(self) -> bool {
         (Self::InvalidSpec as u8..=Self::InternalError as u8).contains(&(self as u8))
+    }
+
+    /// Whether becket will go on without anyone's help, once what it waits for has happened.
+    pub fn is_under_way(self) -> bool {
+        use Reason::{ApiError, DependencyNotReady, KindMissing, Locked, Progressing, Terminating, Uninstalling};
+        matches!(self, Progressing | DependencyNotReady | KindMissing | Locked | Terminating | Uninstalling | ApiError)
+    }
+
+    /// Whether the owner has nothing left to do: it is Ready, or its file is not becket's to apply.
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::InSync | Self::FileGone | Self::FileSkipped | Self::LeftToServer)
     }
 
     /// Whether an operation that stops for this reason has failed. An API error only holds it up.

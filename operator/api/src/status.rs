@@ -1,6 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Reason;
+
 /// What becket last did and saw.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -9,7 +11,8 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// `Ready` is True when everything is applied and in sync, and with `wait` also healthy. `Failed` is True while
-    /// an error stands, as in k3s.
+    /// an error stands, as in k3s. `Healthy` says whether the objects and their pods work. For kstatus, `Reconciling` is
+    /// present while becket is at work, and `Stalled` while a failure stands.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// The objects that belong to it. An error never empties the list, but it is cut where the resource would pass 1.3 MB.
@@ -21,6 +24,9 @@ pub struct Status {
     /// The Helm revision that is deployed. Absent for an Addon.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// The version of the chart that is deployed. Absent for an Addon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart_version: Option<String>,
     /// For an Addon from git or OCI: the commit or digest at which its content was last applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_revision: Option<String>,
@@ -36,10 +42,10 @@ impl Status {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// `Ready` or `Failed`.
+    /// `Ready`, `Failed`, `Healthy`, `Reconciling` or `Stalled`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// `True` or `False`.
+    /// `True`, `False` or `Unknown`.
     pub status: String,
     /// The cause, as one word that programs can rely on.
     #[serde(default)]
@@ -54,6 +60,13 @@ pub struct Condition {
     /// The `metadata.generation` that this condition describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+}
+
+impl Condition {
+    /// `None` for a reason that this becket does not know.
+    pub fn known_reason(&self) -> Option<Reason> {
+        serde_json::from_value(self.reason.as_str().into()).ok()
+    }
 }
 
 /// An object in the cluster.

@@ -7,7 +7,7 @@ use becket_cluster::metadata_of;
 use becket_plan::{Difference, Health, Inventory, Object, ObjectKey, settled};
 use serde_json::Value;
 
-use crate::health::health;
+use crate::health::{self, health};
 use crate::redact::some_of;
 use crate::{Context, Error, NotReady, Result, Retry, Role, Step};
 
@@ -65,16 +65,27 @@ impl Applied {
         self.written.push(object.key.clone());
     }
 
+    /// For an object that is wanted, and was not written.
+    pub(crate) fn note_unwritten(&mut self, cx: &Context<'_>, key: &ObjectKey, live: Option<&Value>) {
+        match live {
+            Some(live) => self.note_health(cx, key, live),
+            None => health::note(cx, key, &Health::Failing("it is missing".into())),
+        }
+    }
+
     pub(crate) fn note_health(&mut self, cx: &Context<'_>, key: &ObjectKey, live: &Value) {
-        if cx.rules.checks_health && becket_plan::health(key, live) != Health::Current {
-            self.doubtful.push((key.clone(), live.clone()));
+        match becket_plan::health(key, live) {
+            Health::Current => health::note(cx, key, &Health::Current),
+            _ if cx.admin.is_dry_run() => {}
+            _ => self.doubtful.push((key.clone(), live.clone())),
         }
     }
 
     pub(crate) async fn check_health(&mut self, cx: &Context<'_>) {
         for (key, live) in std::mem::take(&mut self.doubtful) {
-            let health = health(cx, &key, &live).await;
-            self.unhealthy.extend((health != Health::Current).then_some((key, health)));
+            let health = health(cx.admin, &key, &live).await;
+            health::note(cx, &key, &health);
+            self.unhealthy.extend((cx.rules.checks_health && health != Health::Current).then_some((key, health)));
         }
     }
 
@@ -120,10 +131,7 @@ impl Applied {
 
     /// What is unhealthy. A change of status triggers a reconcile, so this needs no retry.
     pub fn ill_health(&self) -> Option<NotReady> {
-        let findings = self.unhealthy.iter().filter_map(|(key, health)| match health {
-            Health::InProgress(finding) | Health::Failed(finding) => Some(format!("{key}: {finding}")),
-            Health::Current => None,
-        });
+        let findings = self.unhealthy.iter().filter_map(|(key, health)| Some(format!("{key}: {}", health.finding()?)));
         (!self.unhealthy.is_empty()).then(|| NotReady::new(Reason::Unhealthy, some_of(findings), Retry::OnChange))
     }
 }

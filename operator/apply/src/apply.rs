@@ -7,7 +7,8 @@ use becket_api::Reason;
 use becket_api::names::OWNER;
 use becket_plan::json::{annotation, label, uid};
 use becket_plan::{
-    Action, Claim, Desired, Inventory, Live, Object, ObjectKey, Observed, Stored, decides_on_others, kinds, plan,
+    Action, Claim, Desired, Health, Inventory, Live, Object, ObjectKey, Observed, Stored, decides_on_others, kinds,
+    plan,
 };
 use becket_store::Record;
 use serde_json::Value;
@@ -18,8 +19,8 @@ use crate::manifest::defines;
 use crate::ownership::KnownOwners;
 use crate::pending_deletes::{create_with_carried, finish_deletes, forget_finished, share_additions};
 use crate::{
-    Applied, ApplySet, Context, DriftBackoffs, Error, InvalidPatch, NotReady, Observation, Result, Retry, in_parallel,
-    observe_wanted,
+    Applied, ApplySet, Context, DriftBackoffs, Error, InvalidPatch, NotReady, Observation, Result, Retry, health,
+    in_parallel, observe_wanted,
 };
 
 /// How often an object that changes between the read and the write is read again.
@@ -208,11 +209,15 @@ fn choose_writes<'a>(
                 .extend(backoffs.observe(key, live, drift, cx.rules.resync).map(|one| (key.clone(), one))),
         }
         match action {
-            Some(_) if drift.is_some() && backoffs.is_paused(key) => {}
+            Some(_) if drift.is_some() && backoffs.is_paused(key) => {
+                applied.note_unwritten(cx, key, observed.object.as_ref());
+            }
             Some(action @ (Action::Create { .. } | Action::Update(_))) => {
                 writes.push(PlannedWrite { object, previous: previous.get(key).copied(), observed, action });
             }
-            _ => observed.object.iter().for_each(|live| applied.note_health(cx, key, live)),
+            // It may be missing, as a finished Job may.
+            None if observed.object.is_none() => health::note(cx, key, &Health::Current),
+            _ => applied.note_unwritten(cx, key, observed.object.as_ref()),
         }
     }
     writes
@@ -295,6 +300,7 @@ async fn note_refusal(
     applied: &mut Applied,
 ) {
     let key = &object.key;
+    applied.note_unwritten(cx, key, observed.object.as_ref());
     if let (Action::Update(update), Some(live)) = (action, &observed.object)
         && error.rejection().is_some_and(|rejection| rejection.is_invalid_patch(key))
     {

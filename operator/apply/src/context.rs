@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use crate::redact::{LONGEST_CONDITION, LONGEST_EVENT, Secrets, some_of};
-use crate::{Directory, EventSink, Limits, NotReady, OtherOwners, Tracker};
+use crate::{Directory, EventSink, Limits, NotReady, OtherOwners, Retry, Step, Tracker};
 
 /// A custom kind whose conversion webhook hangs makes the gate slow. After this long, other owners run meanwhile.
 const SLOW_GATE: Duration = Duration::from_secs(2);
@@ -74,6 +74,15 @@ impl Context<'_> {
     /// As `event`, for a message that may quote a server or a chart.
     pub fn masked_event(&self, reason: Reason, message: &str) {
         self.event(reason, self.secrets.mask(message, LONGEST_EVENT));
+    }
+
+    /// Makes a change wait for `becket resume` or a window. `becket diff` says so, and goes on to show the change.
+    pub fn hold(&self, message: String, retry: Retry) -> Step {
+        if !self.admin.is_dry_run() {
+            return NotReady::new(Reason::Held, message, retry).into();
+        }
+        self.masked_event(Reason::Held, &message);
+        Step::DONE
     }
 
     /// The reason and message as they may be stored or shown.

@@ -6,7 +6,7 @@ use becket_plan::{Action, Health, Inventory, Object, ObjectKey, Write};
 
 use futures::future::OptionFuture;
 
-use crate::health::health;
+use crate::health::{FailingPod, failing_pods, health};
 use crate::{ApplySet, Context, Result, observe_wanted, plan_writes};
 
 const LONGEST_FINDING: usize = 1024;
@@ -16,6 +16,7 @@ pub struct Finding {
     pub state: ObjectState,
     /// `None` if the object was not seen.
     pub health: Option<Health>,
+    pub pods: Vec<FailingPod>,
 }
 
 pub enum ObjectState {
@@ -54,12 +55,11 @@ pub async fn findings(cx: &Context<'_>, inventory: &Inventory, objects: &[Object
             _ if live.is_none() => ObjectState::Absent,
             _ => ObjectState::InSync,
         };
-        let health = OptionFuture::from(live.map(|live| health(cx, key, live))).await.map(|health| match health {
-            Health::InProgress(finding) => Health::InProgress(mask(&finding)),
-            Health::Failed(finding) => Health::Failed(mask(&finding)),
-            Health::Current => Health::Current,
-        });
-        findings.push(Finding { key: key.clone(), state, health });
+        let health = OptionFuture::from(live.map(|live| health(cx.admin, key, live))).await.map(|one| one.map(mask));
+        let ill = live.filter(|_| health.as_ref().is_some_and(Health::is_fault));
+        let mut pods = OptionFuture::from(ill.map(|live| failing_pods(cx.admin, key, live))).await.unwrap_or_default();
+        pods.iter_mut().for_each(|pod| pod.cause = mask(&pod.cause));
+        findings.push(Finding { key: key.clone(), state, health, pods });
     }
     Ok(findings)
 }

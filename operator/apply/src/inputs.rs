@@ -1,6 +1,6 @@
 //! Reading the objects that decide what an owner wants, and patching the owner's own resource.
 
-use becket_api::names::SUSPEND;
+use becket_api::names::{HOLD, SUSPEND};
 use becket_cluster::{Kind, MetadataExt, Mode, TypedResource, metadata_of};
 use becket_plan::json;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -44,5 +44,13 @@ pub async fn patch_owner(cx: &Context<'_>, metadata: &mut ObjectMeta, mut patch:
 
 /// Whether the annotation suspends this HelmChart or Addon.
 pub fn is_suspended(metadata: &ObjectMeta) -> bool {
-    metadata.annotation(SUSPEND).is_some_and(|value| !value.trim().eq_ignore_ascii_case("false"))
+    is_on(metadata, SUSPEND)
+}
+
+pub fn is_held(metadata: &ObjectMeta) -> bool {
+    is_on(metadata, HOLD)
+}
+
+fn is_on(metadata: &ObjectMeta, annotation: &str) -> bool {
+    metadata.annotation(annotation).is_some_and(|value| !value.trim().eq_ignore_ascii_case("false"))
 }

@@ -10,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::Instant;
 
 use crate::error::Result;
+use crate::health::ShownHealth;
 use crate::outcome::Step;
 
 /// Why a reconcile runs. Where there are several causes, it is the first of these.
@@ -70,8 +71,11 @@ pub trait Tracker: Send + Sync {
     /// Stops watching the objects that `keep` rejects. Other owners that wait for one of them try again.
     fn retain(&self, role: Role, keep: &dyn Fn(&ObjectKey) -> bool);
 
-    /// Whether a change to an object's status is a trigger too.
-    fn track_health(&self, is_on: bool);
+    /// Whether each change to an object's status is a trigger. Otherwise only one is that changes the object's health.
+    fn track_status(&self, is_on: bool);
+
+    /// Says how healthy an object is, which is followed from now on.
+    fn note_health(&self, key: &ObjectKey, health: ShownHealth);
 
     /// Has the owner try again when one of these becomes Ready.
     fn track_dependencies(&self, dependencies: Vec<Owner>);
@@ -135,6 +139,9 @@ pub trait Directory: Send + Sync {
 
     /// Whether a file holds this object that a k3s or RKE2 server reads too.
     fn is_held_for_server<'a>(&'a self, key: &'a ObjectKey) -> BoxFuture<'a, Result<bool>>;
+
+    /// The commit or digest of the source in which a file holds this object.
+    fn source_revision<'a>(&'a self, key: &'a ObjectKey) -> BoxFuture<'a, Option<String>>;
 
     /// A directory or file that cannot be read or is empty, and so may hide any object.
     fn first_unreadable(&self) -> Option<String>;

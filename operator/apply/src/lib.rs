@@ -13,7 +13,7 @@ mod drift_backoff;
 mod error;
 mod findings;
 mod grace;
-mod health;
+pub mod health;
 pub mod inputs;
 mod interfaces;
 mod limits;

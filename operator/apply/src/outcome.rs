@@ -71,6 +71,7 @@ pub struct Report {
     pub resources: Option<Vec<Resource>>,
     pub retained: Option<Vec<Resource>>,
     pub revision: Option<u32>,
+    pub chart_version: Option<String>,
     /// Empty for a file that is not from git or OCI.
     pub source_revision: Option<String>,
     /// A hook is running, and its end will trigger the next reconcile.
@@ -81,8 +82,17 @@ pub struct Report {
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        let (resources, retained, revision, source_revision) = Default::default();
-        Self { outcome, resources, retained, revision, source_revision, awaits_hook: false, is_fetching: false }
+        let (resources, retained, revision, chart_version, source_revision) = Default::default();
+        Self {
+            outcome,
+            resources,
+            retained,
+            revision,
+            chart_version,
+            source_revision,
+            awaits_hook: false,
+            is_fetching: false,
+        }
     }
 }
 

@@ -4,10 +4,10 @@
 
 use std::sync::Arc;
 
-use becket_api::names::{HELM_GROUP, PRUNED};
+use becket_api::names::{ADDON_GROUP, HELM_GROUP, PRUNED};
 use becket_plan::json::{resource_version, text, uid};
 pub use becket_plan::{Candidate, Cause, Deletion};
-use becket_plan::{Neighbour, ObjectKey, Surroundings, Unlisted, Verdict, judge};
+use becket_plan::{Neighbour, ObjectKey, Surroundings, Unlisted, Verdict, judge, kinds};
 use kube::api::{DeleteParams, Preconditions, PropagationPolicy};
 use serde_json::json;
 use tokio::time::Instant;
@@ -83,7 +83,10 @@ impl Gate {
 impl Approval {
     /// For what becket or k3s made for their own use, which needs no judging. It is refused for any other kind.
     pub fn housekeeping(kind: &Kind, key: &ObjectKey, uid: &str) -> Result<Self, Error> {
-        if !["Secret", "ConfigMap", "Addon", "Job", "ClusterRoleBinding"].contains(&&*kind.name) {
+        let is_addon_crd = kinds::is_crd(key) && key.name == format!("addons.{ADDON_GROUP}");
+        if !is_addon_crd
+            && !["Secret", "ConfigMap", "Addon", "Job", "ClusterRoleBinding", "Lease"].contains(&&*kind.name)
+        {
             return Err(Error::HoldsData(key.clone().into()));
         }
         let (cause, kind, key) = (Cause::Housekeeping, kind.clone(), key.clone());

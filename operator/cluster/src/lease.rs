@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use becket_api::names::VERSION;
 use becket_plan::json::fingerprint;
 use k8s_openapi::api::coordination::v1::{Lease as LeaseObject, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
@@ -52,6 +53,12 @@ impl Lease {
             name: name.into(),
             identity: format!("{}_{}", process_space(), std::process::id()),
         }
+    }
+
+    /// For finding out whether a leader is alive. The client's writes then do not depend on holding the Lease.
+    #[must_use]
+    pub fn without_fence(self) -> Self {
+        Self { fence: Fence::default(), ..self }
     }
 
     /// Returns true once this process leads. Whenever another leader proves to be alive, `keep_waiting` is asked, with
@@ -139,8 +146,14 @@ impl Lease {
     async fn renew(&self, seen: Option<&LeaseObject>) -> Result<(), Error> {
         let asked = Instant::now();
         let resource_version = seen.and_then(|seen| seen.metadata.resource_version.clone());
+        let annotations = Some([(VERSION.into(), env!("CARGO_PKG_VERSION").into())].into());
         let lease = LeaseObject {
-            metadata: ObjectMeta { name: Some(self.name.clone()), resource_version, ..ObjectMeta::default() },
+            metadata: ObjectMeta {
+                name: Some(self.name.clone()),
+                resource_version,
+                annotations,
+                ..ObjectMeta::default()
+            },
             spec: Some(LeaseSpec {
                 holder_identity: Some(self.identity.clone()),
                 lease_duration_seconds: CHALLENGE_TIMEOUT.as_secs().try_into().ok(),

@@ -4,6 +4,7 @@ mod context;
 mod explain;
 mod finalize;
 pub(crate) mod helm_resources;
+mod hold;
 mod k3s;
 mod prune;
 mod server_repair;
@@ -106,6 +107,9 @@ pub(crate) async fn reconcile(
     let reported = addon.as_ref().and_then(|addon| addon.status.retained.as_deref());
     becket_apply::retained::recover(&mut record, reported.unwrap_or_default());
     let outcome = match action {
+        _ if let Some(held) = hold::held_change(cx, addon.as_ref(), &record).waiting() => {
+            Ok(sync::repair_last_known(cx, &mut record, memory, addon.as_ref(), held).await)
+        }
         Action::Disown => finalize::skip(cx, &mut record, memory, addon.is_some()).await,
         Action::Finalize => finalize::finalize(cx, &mut record, memory, addon.as_ref()).await,
         _ => sync::sync(cx, reporter, &mut record, memory, &mut addon).await,

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use becket_api::names::ADDON_GROUP;
 use becket_cluster::gate::Gate;
 use becket_cluster::{AdminClient, DiscoveryCache};
-use becket_plan::Selector;
+use becket_notify::Notifier;
+use becket_plan::{ObjectKey, Selector};
 use becket_release::LocalCharts;
 
 use crate::contents::Contents;
@@ -31,6 +33,7 @@ pub(crate) struct Controller {
     pub crds: OwnCrds,
     pub releases: becket_release::Shared,
     pub metrics: Arc<Metrics>,
+    pub notifier: Notifier,
 }
 
 impl Controller {
@@ -44,6 +47,7 @@ impl Controller {
             index: WatchIndex::new(queue.clone()),
             crds: OwnCrds::new(client.clone(), discovery.clone(), queue.clone(), settings.release.take_over),
             releases: becket_release::Shared::new(settings.release.clone(), settings.once, local_charts),
+            notifier: Notifier::new(&settings.notify),
             contents: Contents::default(),
             intents: Intents::default(),
             gate: Gate::new(client.clone(), discovery.clone()),
@@ -54,5 +58,15 @@ impl Controller {
             files,
             metrics,
         })
+    }
+
+    /// The commit or digest of the source that has this Addon's file, or a file with this object.
+    pub async fn source_revision(&self, key: &ObjectKey) -> Option<String> {
+        let trees = Some(self.files.reader.trees()).filter(|trees| !trees.0.is_empty())?;
+        let file = match key.is(ADDON_GROUP, "Addon") {
+            true => self.files.get(&key.name)?,
+            false => self.contents.holders(&self.files, key).await.ok()?.into_iter().next()?,
+        };
+        trees.of(&file.path).map(|tree| tree.revision.clone()).filter(|revision| !revision.is_empty())
     }
 }

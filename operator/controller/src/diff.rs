@@ -11,9 +11,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use becket_api::Reason;
-use becket_api::names::{FINALIZER, HELM_GROUP, OWNER, SUSPEND, SYSTEM_NAMESPACE};
+use becket_api::names::{FINALIZER, HELM_GROUP, HOLD, OWNER, ROLLBACK, SUSPEND, SYSTEM_NAMESPACE};
 use becket_apply::redact::Secrets;
-use becket_apply::{Note, Outcome, Unlimited};
+use becket_apply::{Note, Outcome, Trigger, Unlimited};
 use becket_cluster::{AdminClient, Effect, MetadataExt, Mode, Query};
 use becket_plan::json::label;
 use becket_plan::{Owner, OwnerKind, kinds};
@@ -29,6 +29,7 @@ use crate::controller::Controller;
 use crate::error::Error;
 use crate::files;
 use crate::metrics::Metrics;
+use crate::queue::{Completion, Request};
 use crate::reconcile::{OwnerMemory, reconcile};
 use crate::settings::Settings;
 
@@ -75,9 +76,29 @@ struct OwnerResults {
     is_unmanaged: bool,
 }
 
+impl OwnerResults {
+    fn new(owner: &Owner) -> Self {
+        let (secrets, notes, not_ready, is_unmanaged) = Default::default();
+        Self { memory: OwnerMemory::new(owner.kind), secrets, notes, not_ready, is_unmanaged }
+    }
+
+    async fn reconcile(&mut self, controller: &Controller, owner: &Owner, request: Request) -> Completion {
+        let ended = reconcile(controller, owner, request, &mut self.memory, &self.secrets, &Unlimited::default()).await;
+        self.not_ready = ended.outcome.not_ready().map(|one| (one.reason, one.message.clone()));
+        self.is_unmanaged = matches!(ended.outcome, Outcome::Unmanaged);
+        for note in ended.notes {
+            // A retry makes the same notes again.
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+        ended.completion
+    }
+}
+
 type Results = BTreeMap<Owner, OwnerResults>;
 
-/// Makes only reads and dry runs. The owners in `resumed` are taken to have lost the annotation that suspends them.
+/// Makes only reads and dry runs. The owners in `resumed` are taken to have been through `becket resume`.
 pub async fn diff(client: &AdminClient, settings: Settings, resumed: &[Owner]) -> Result<Diff, Error> {
     let controller = dry_run_controller(client, Settings { grace: GRACE, once: true, ..settings }).await?;
     let mut scanning = JoinSet::new();
@@ -91,7 +112,7 @@ pub async fn diff(client: &AdminClient, settings: Settings, resumed: &[Owner]) -
         controller.files.treat_as_checkout(&known);
     }
     for owner in resumed {
-        let patch = json!({"metadata": {"annotations": {SUSPEND: null}}});
+        let patch = json!({"metadata": {"annotations": {SUSPEND: null, HOLD: null, ROLLBACK: null}}});
         controller.client.merge(&owner.kind.into(), &owner.key(), &patch, Mode::OWN).await?;
     }
     let (results, client) = (run_rounds(&controller).await?, &controller.client);
@@ -100,6 +121,17 @@ pub async fn diff(client: &AdminClient, settings: Settings, resumed: &[Owner]) -
     let (effects, warnings) = (client.effects(), orphaned_configs(client, "").await?);
     let errors = effects.iter().filter_map(remarks::faults_in_helm_resource).collect();
     Ok(Diff { owners: by_owner(results, &effects), errors, warnings, unknown })
+}
+
+/// What the rollback with this value of the annotation would do. It reads no input, so it needs no flag of `run`.
+pub async fn preview_rollback(client: &AdminClient, owner: &Owner, request: &str) -> Result<OwnerDiff, Error> {
+    let controller = dry_run_controller(client, Settings { once: true, ..Settings::default() }).await?;
+    let patch = json!({"metadata": {"annotations": {ROLLBACK: request}}});
+    controller.client.merge(&owner.kind.into(), &owner.key(), &patch, Mode::OWN).await?;
+    let mut results = OwnerResults::new(owner);
+    results.reconcile(&controller, owner, Request::of_all(Trigger::ObjectChanged)).await;
+    let diffs = by_owner(Results::from([(owner.clone(), results)]), &controller.client.effects());
+    Ok(diffs.into_iter().find(|one| one.owner.is_some()).unwrap_or_default())
 }
 
 /// A controller that writes nothing, and sees the CRDs as `run` would leave them.
@@ -157,25 +189,9 @@ async fn reconcile_due(controller: &Controller, kind: OwnerKind, results: &mut R
 }
 
 async fn reconcile_once(controller: &Controller, owner: Owner, earlier: Option<OwnerResults>) -> (Owner, OwnerResults) {
-    let mut results = earlier.unwrap_or_else(|| OwnerResults {
-        memory: OwnerMemory::new(owner.kind),
-        secrets: Secrets::default(),
-        notes: Vec::new(),
-        not_ready: None,
-        is_unmanaged: false,
-    });
+    let mut results = earlier.unwrap_or_else(|| OwnerResults::new(&owner));
     if let Some(request) = controller.index.begin(&owner) {
-        let ended =
-            reconcile(controller, &owner, request, &mut results.memory, &results.secrets, &Unlimited::default()).await;
-        results.not_ready = ended.outcome.not_ready().map(|one| (one.reason, one.message.clone()));
-        results.is_unmanaged = matches!(ended.outcome, Outcome::Unmanaged);
-        for note in ended.notes {
-            // A retry makes the same notes again.
-            if !results.notes.contains(&note) {
-                results.notes.push(note);
-            }
-        }
-        controller.queue.end(&owner, ended.completion);
+        controller.queue.end(&owner, results.reconcile(controller, &owner, request).await);
     }
     (owner, results)
 }

@@ -4,7 +4,9 @@
 
 use std::fmt::Display;
 
+use becket_api::names::ROLLBACK;
 use becket_api::{CustomResource, Reason, Status};
+use becket_apply::inputs::is_held;
 use becket_apply::redact::{LONGEST_EVENT, printable};
 use becket_apply::{EventSink, Note};
 use becket_cluster::{Kind, MetadataExt, events};
@@ -14,6 +16,7 @@ use kube::runtime::events::{Event, EventType};
 use tokio::sync::mpsc;
 
 use crate::controller::Controller;
+use crate::queue::Pause;
 
 pub(crate) enum Message {
     Resource(Resource),
@@ -29,6 +32,8 @@ pub(crate) struct Resource {
     pub status: Status,
     /// What the resource takes in etcd, apart from its status.
     pub bytes: usize,
+    /// What its annotations say, apart from a suspend, which the spec may set too.
+    pub pause: Option<Pause>,
 }
 
 pub(crate) struct Reporter<'a> {
@@ -47,8 +52,9 @@ impl<'a> Reporter<'a> {
     /// Says which resource gets the status and the Events. Call it again after a change to the resource's spec.
     pub fn report_on<Spec>(&self, CustomResource { metadata, raw_spec, status, .. }: &CustomResource<Spec>) {
         let bytes = serde_json::to_vec(&(metadata, raw_spec)).map_or(0, |json| json.len());
-        let resource =
-            Resource { uid: metadata.uid().into(), generation: metadata.generation, status: status.clone(), bytes };
+        let pause = metadata.annotation(ROLLBACK).map(|_| Pause::Rollback).or(is_held(metadata).then_some(Pause::Hold));
+        let (uid, generation) = (metadata.uid().into(), metadata.generation);
+        let resource = Resource { uid, generation, status: status.clone(), bytes, pause };
         self.send(Message::Resource(resource));
     }
 

@@ -4,6 +4,7 @@
 //! triggers a reconcile unless it shows the version that the last one read or wrote. That is how becket's own writes
 //! trigger nothing. The index holds keys and hashes, never objects.
 
+mod health;
 mod version;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -11,12 +12,14 @@ use std::sync::Arc;
 
 use becket_api::Reason;
 use becket_apply::Role;
+use becket_apply::health::ShownHealth;
 use becket_cluster::Discovery;
 use becket_plan::{ObjectKey, Owner};
 use becket_store::CapabilitiesUsed;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use self::health::HealthChecks;
 pub(crate) use self::version::ObservedVersion;
 use crate::queue::{Request, WorkQueue};
 
@@ -47,6 +50,7 @@ pub(crate) struct WatchIndex {
     state: Mutex<State>,
     queue: Arc<WorkQueue>,
     watch_needed: Notify,
+    pub health_checks: HealthChecks,
 }
 
 #[derive(Default)]
@@ -68,13 +72,17 @@ struct Tracking {
     /// A resync has triggered a reconcile that has not read the object. Further resyncs would trigger one each.
     is_resynced: bool,
     is_interrupted: bool,
+    /// As a reconcile last found it. `None` for an object whose health is not followed.
+    health: Option<ShownHealth>,
+    /// The object's status has been written since its health was last checked.
+    has_new_status: bool,
 }
 
 #[derive(Default)]
 struct Interests {
     /// By role.
     keys: [HashSet<Arc<ObjectKey>>; 3],
-    tracks_health: bool,
+    tracks_status: bool,
     capabilities: Option<Box<CapabilitiesUsed>>,
 }
 
@@ -87,7 +95,7 @@ impl WatchKey {
 /// What reconciles tell the index, and ask of it.
 impl WatchIndex {
     pub fn new(queue: Arc<WorkQueue>) -> Self {
-        Self { state: Mutex::default(), queue, watch_needed: Notify::new() }
+        Self { state: Mutex::default(), queue, watch_needed: Notify::new(), health_checks: HealthChecks::new() }
     }
 
     /// Takes the owner's request from the queue. Each change triggers one reconcile, even if that fails to read it.
@@ -116,7 +124,8 @@ impl WatchIndex {
         let watch = state.watch_for(role, &key);
         self.need_watch(&mut state, watch);
         let all = state.trackings[role as usize].entry(key).or_insert_with(|| Vec::with_capacity(1));
-        all.push(Tracking { owner, watched: None, reconciled: None, is_resynced: false, is_interrupted: false });
+        let (watched, reconciled, is_resynced, is_interrupted, health, has_new_status) = Default::default();
+        all.push(Tracking { owner, watched, reconciled, is_resynced, is_interrupted, health, has_new_status });
     }
 
     /// Stops tracking the keys that `keep` rejects. Other owners that wait for one of those objects try again.
@@ -134,11 +143,14 @@ impl WatchIndex {
         if version.matches(tracking.watched, status_counts) {
             self.queue.mark_clean(owner, role, key);
         }
+        if let Some(watched) = tracking.watched.filter(|_| role == Role::Object) {
+            self.note_status(tracking, watched);
+        }
         before.is_some() && !version.matches(before, status_counts)
     }
 
-    pub fn track_health(&self, owner: &Owner, is_on: bool) {
-        self.state.lock().owners.get_mut(owner).into_iter().for_each(|interests| interests.tracks_health = is_on);
+    pub fn track_status(&self, owner: &Owner, is_on: bool) {
+        self.state.lock().owners.get_mut(owner).into_iter().for_each(|interests| interests.tracks_status = is_on);
     }
 
     pub fn track_capabilities(&self, owner: &Owner, used: Option<&CapabilitiesUsed>) {
@@ -272,6 +284,9 @@ impl WatchIndex {
                 tracking.note_watched(version, is_interrupted);
             }
             let is_known = version.matches(tracking.reconciled, status_counts(&state.owners, &tracking.owner, role));
+            if is_known && role == Role::Object {
+                self.note_status(tracking, version);
+            }
             match source {
                 Source::Watch { .. } if is_known => self.queue.mark_clean(&tracking.owner, role, &key),
                 Source::Resync if is_known || std::mem::replace(&mut tracking.is_resynced, true) => {}
@@ -327,7 +342,7 @@ impl State {
 
 /// Whether a write to an object's status is a change to this owner.
 fn status_counts(owners: &HashMap<Arc<Owner>, Interests>, owner: &Owner, role: Role) -> bool {
-    role == Role::Object && owners.get(owner).is_some_and(|interests| interests.tracks_health)
+    role == Role::Object && owners.get(owner).is_some_and(|interests| interests.tracks_status)
 }
 
 #[cfg(test)]

@@ -34,6 +34,7 @@ pub struct Metrics {
     events: Family<Labels<1>, Counter>,
     listed_at: Gauge,
     watch_errors: Counter,
+    pub(crate) lost_notifications: Counter,
     fetched_at: Family<Labels<1>, Gauge>,
     failing_sources: Family<Labels<1>, Gauge>,
 }
@@ -56,6 +57,7 @@ impl Metrics {
             events: Family::default(),
             listed_at: Gauge::default(),
             watch_errors: Counter::default(),
+            lost_notifications: Counter::default(),
             fetched_at: Family::default(),
             failing_sources: Family::default(),
         };
@@ -132,6 +134,12 @@ impl Metrics {
             let labels = [("kind", owner.kind.name().into()), ("state", state.into()), ("reason", reason.to_string())];
             resources.get_or_create(&labels).inc();
         }
+        let (health, paused) = (Family::<Labels<2>, Gauge>::default(), Family::<Labels<2>, Gauge>::default());
+        for (kind, last) in queue.iter().flat_map(|queue| queue.completions()) {
+            let labels = |name, value: String| [("kind", kind.name().into()), (name, value.to_lowercase())];
+            health.get_or_create(&labels("health", last.health.map_or("unknown".into(), |one| one.to_string()))).inc();
+            last.pause.iter().for_each(|pause| _ = paused.get_or_create(&labels("cause", format!("{pause:?}"))).inc());
+        }
         let requests = Family::<Labels<2>, Counter>::default();
         for ((method, code), count) in self.client.traffic().requests {
             requests.get_or_create(&[("method", method.to_string()), ("code", code.to_string())]).inc_by(count);
@@ -152,6 +160,9 @@ impl Metrics {
         own.register("build_info", "Always 1", build);
         own.register("leader", "1 while this instance leads and may write", leader);
         own.register("resources", "HelmCharts and Addons that this instance manages", resources);
+        own.register("resource_health", "HelmCharts and Addons by their condition Healthy", health);
+        own.register("paused_resources", "HelmCharts and Addons under a hold, a rollback or a suspend", paused);
+        own.register("lost_notifications", "Notifications that no receiver took", self.lost_notifications.clone());
         own.register(
             "last_pass_timestamp_seconds",
             "When the HelmCharts were last listed for a resync",

@@ -23,9 +23,7 @@ pub(crate) async fn finish(queue: &WorkQueue) -> BTreeMap<Owner, Reason> {
             sleep(POLL).await;
         }
         let mut unready = queue.reasons();
-        unready.retain(|_, reason| {
-            !matches!(reason, Reason::InSync | Reason::FileGone | Reason::FileSkipped | Reason::LeftToServer)
-        });
+        unready.retain(|_, reason| !reason.is_done());
         let any = |reasons: &[Reason]| unready.values().any(|reason| reasons.contains(reason));
         // Each of these waits has a timeout, and its owner is requeued without help.
         if any(&[Reason::Progressing, Reason::Uninstalling, Reason::Locked]) {

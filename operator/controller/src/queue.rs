@@ -20,7 +20,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 use self::entry::QueueEntry;
-pub(crate) use self::entry::{Completion, LONGEST_STALL, Request};
+pub(crate) use self::entry::{Completion, LONGEST_STALL, Pause, Request};
 
 /// How long one slow owner, such as one whose repository hangs, may hold up other owners' deletes.
 const LONGEST_PENDING: Duration = Duration::from_secs(30);
@@ -271,6 +271,19 @@ impl WorkQueue {
         state.entries.iter().filter_map(|(owner, entry)| Some((Owner::clone(owner), entry.last.reason?))).collect()
     }
 
+    /// How the last reconcile of each of this instance's owners ended.
+    pub fn completions(&self) -> Vec<(OwnerKind, Completion)> {
+        let state = self.state.lock();
+        let all = state.entries.iter().map(|(owner, entry)| (owner.kind, entry.last));
+        all.filter(|(_, last)| last.reason.is_some()).collect()
+    }
+
+    /// Whether every owner has been found, and its status reflects its latest input.
+    pub fn has_reported_all(&self) -> bool {
+        let state = self.state.lock();
+        state.has_listed_all() && !state.entries.values().any(QueueEntry::has_unreported_input)
+    }
+
     /// The owners that have a reconcile due or running, or wait for a hook or a download.
     pub fn busy(&self) -> BTreeSet<Arc<Owner>> {
         self.state.lock().owners(|_, entry| entry.is_busy()).into_iter().collect()
@@ -284,12 +297,15 @@ impl WorkQueue {
     /// Whether every owner has been found, and none is busy.
     pub fn is_idle(&self) -> bool {
         let state = self.state.lock();
-        [OwnerKind::HelmChart, OwnerKind::Addon].iter().all(|kind| state.listed.contains(kind))
-            && !state.entries.values().any(QueueEntry::is_busy)
+        state.has_listed_all() && !state.entries.values().any(QueueEntry::is_busy)
     }
 }
 
 impl State {
+    fn has_listed_all(&self) -> bool {
+        [OwnerKind::HelmChart, OwnerKind::Addon].iter().all(|kind| self.listed.contains(kind))
+    }
+
     fn owners(&self, select: impl Fn(&Owner, &QueueEntry) -> bool) -> Vec<Arc<Owner>> {
         self.entries.iter().filter(|(owner, entry)| select(owner, entry)).map(|(owner, _)| owner.clone()).collect()
     }

@@ -95,6 +95,8 @@ pub(crate) async fn reconcile(
     let was_cut_short = reason == Some(Reason::ApiError) || matches!(report.outcome, Outcome::Superseded);
     let completion = Completion {
         reason,
+        health: status.health(),
+        pause: status.pause(),
         requeue_at: None,
         is_pending: was_cut_short
             || report.is_fetching

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::metrics::Metrics;
 use crate::settings::Settings;
 use crate::sources::Sources;
-use crate::{files, old_records, once, watchers, worker};
+use crate::{files, health, old_records, once, site, watchers, worker};
 
 const START_PAUSE: Duration = Duration::from_secs(2);
 
@@ -88,10 +88,17 @@ async fn lead(controller: Arc<Controller>) -> Result<Ending, Error> {
     controller.metrics.lead(queue);
     retry_at_start(settings, || crds.install()).await?;
     let sources = retry_at_start(settings, || Sources::open(&controller)).await?;
-    tokio::select! {
+    let lost = controller.metrics.lost_notifications.clone();
+    let deliveries = controller.notifier.start(move || _ = lost.inc());
+    let ending = tokio::select! {
         () = sources.keep_polling() => Err(Error::Internal),
         ending = operate(&controller, &sources) => ending,
+    };
+    if matches!(ending, Ok(Ending::Finished(_))) {
+        site::report(&controller, &sources).await;
     }
+    controller.notifier.finish(deliveries).await;
+    ending
 }
 
 async fn operate(controller: &Arc<Controller>, sources: &Sources<'_>) -> Result<Ending, Error> {
@@ -121,6 +128,8 @@ async fn operate(controller: &Arc<Controller>, sources: &Sources<'_>) -> Result<
         () = discovery.keep_current(settings.resync) => Err(Error::Internal),
         () = crds.keep_installed(settings.resync) => Err(Error::Internal),
         () = old_records::keep_collecting(controller) => Err(Error::Internal),
+        () = health::keep_checking(controller) => Err(Error::Internal),
+        () = site::keep_reporting(controller, sources) => Err(Error::Internal),
         unready = once::finish(queue), if settings.once => match files.unreadable_root() {
             Some(root) if unready.is_empty() => Err(Error::UnreadableDirectory(root.into())),
             _ => Ok(Ending::Finished(unready)),

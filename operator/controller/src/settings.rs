@@ -10,6 +10,7 @@ pub struct Settings {
     pub sources: becket_remote::Settings,
     pub poll: Duration,
     pub release: becket_release::Settings,
+    pub notify: becket_notify::Settings,
     pub node_name: String,
     pub resync: Duration,
     pub grace: Duration,

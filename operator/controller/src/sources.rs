@@ -11,7 +11,7 @@ use becket_cluster::Error;
 use becket_remote::{Folder, Store};
 use futures::future::{join, join_all};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{RwLock, watch};
 use tokio::time::timeout;
 
 use self::poll::Source;
@@ -30,6 +30,8 @@ pub(crate) struct Sources<'a> {
     leftovers: Mutex<Vec<(String, Folder)>>,
     /// How many sources have neither a tree nor a failure yet.
     undecided: watch::Sender<usize>,
+    /// Each source holds it for reading while it swaps a tree in.
+    swaps: RwLock<()>,
 }
 
 impl<'a> Sources<'a> {
@@ -41,14 +43,22 @@ impl<'a> Sources<'a> {
             move || if count > 0 || store.is_cache() { store.leftovers() } else { Vec::new() }
         };
         let leftovers = Mutex::new(tokio::task::spawn_blocking(find).await.unwrap_or_default());
-        Ok(Self { controller, statuses, store, leftovers, undecided: watch::Sender::new(count) })
+        Ok(Self {
+            controller,
+            statuses,
+            store,
+            leftovers,
+            undecided: watch::Sender::new(count),
+            swaps: RwLock::default(),
+        })
     }
 
     /// Never returns.
     pub async fn keep_polling(&self) {
         let (mut sources, mut leftovers) = (Vec::new(), std::mem::take(&mut *self.leftovers.lock()));
         for (index, remote) in self.controller.settings.sources.remotes.iter().enumerate() {
-            let mut source = Source::new(self.controller, remote, self.statuses.entry(index), self.store.clone());
+            let mut source =
+                Source::new(self.controller, remote, self.statuses.entry(index), self.store.clone(), &self.swaps);
             source.resume(&mut leftovers).await;
             sources.push(source);
         }
@@ -65,6 +75,20 @@ impl<'a> Sources<'a> {
         let (mut undecided, once) = (self.undecided.subscribe(), self.controller.settings.once);
         let _ = timeout(if once { Duration::MAX } else { LONGEST_FIRST_POLL }, undecided.wait_for(|count| *count == 0))
             .await;
+    }
+
+    pub async fn statuses(&self) -> Vec<SourceStatus> {
+        self.statuses.all().await
+    }
+
+    /// Whether a revision is in a status, and its tree has yet to reach the queue.
+    pub fn is_swapping(&self) -> bool {
+        self.swaps.try_write().is_err()
+    }
+
+    /// Notes that every owner's status reflects these revisions.
+    pub async fn note_reconciled(&self, statuses: &[SourceStatus]) {
+        self.statuses.note_reconciled(statuses).await;
     }
 
     /// With the source's URL.

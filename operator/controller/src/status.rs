@@ -1,15 +1,20 @@
 //! Writing the status of a HelmChart or Addon. It is written only if it would say something new.
 
+mod conditions;
+
 use becket_api::{Condition, Reason, Status};
 use becket_apply::redact::{LONGEST_CONDITION, LONGEST_EVENT, printable};
 use becket_apply::{Note, Outcome, Report, Tracker, Trigger};
 use becket_cluster::{Error, Kind};
+use becket_notify::{Notice, Topic};
 use becket_plan::{Owner, OwnerKind};
 use serde_json::json;
 use tokio::sync::mpsc;
 
+use self::conditions::{Found, as_k3s_keeps_it, failure, with_conditions};
 use crate::controller::Controller;
 use crate::events::{self, Message, Resource};
+use crate::queue::Pause;
 
 /// etcd refuses a value over 1.5 MiB. The rest is for the conditions, and for what the server adds.
 const LARGEST_RESOURCE: usize = 1_300_000;
@@ -59,19 +64,38 @@ impl<'a> StatusWriter<'a> {
         if self.resource.is_none() && !self.controller.client.is_dry_run() {
             tracing::warn!(owner = %self.owner, %reason, "{message}");
         }
-        self.write(reason, message.clone(), Some(report)).await.map(|()| Some(reason))
+        let is_held = reason == Reason::InSync && self.pause() == Some(Pause::Hold);
+        let hold = if is_held { "; it is held, so changes wait for `becket resume`" } else { "" };
+        self.write(reason, format!("{message}{hold}"), Some(report)).await.map(|()| Some(reason))
+    }
+
+    /// The reason of the condition `Healthy`, as it stands.
+    pub fn health(&self) -> Option<Reason> {
+        self.resource.as_ref()?.status.condition("Healthy").filter(|one| one.status != "Unknown")?.known_reason()
+    }
+
+    pub fn pause(&self) -> Option<Pause> {
+        let Resource { status, pause, .. } = self.resource.as_ref()?;
+        let is_suspended = status.condition("Ready").and_then(Condition::known_reason) == Some(Reason::Suspended);
+        if is_suspended { Some(Pause::Suspend) } else { *pause }
     }
 
     /// The fault in the status, while the same input is retried. It stays there, or each retry would hide it.
     fn standing_fault(&self) -> Option<Reason> {
         let ready = self.resource.as_ref()?.status.condition("Ready")?;
-        let reason: Reason = serde_json::from_value(json!(ready.reason)).ok()?;
+        let reason = ready.known_reason()?;
         (reason.is_fault() && self.tracker.trigger() != Trigger::InputChanged).then_some(reason)
     }
 
     async fn write(&mut self, reason: Reason, message: String, report: Option<&Report>) -> Result<(), Error> {
         let (Self { controller, owner, .. }, Some(resource)) = (&*self, &self.resource) else { return Ok(()) };
-        let mut status = with_conditions(&resource.status, reason, &message, resource.generation);
+        let found = Found {
+            reason,
+            message: &message,
+            ill: controller.index.ill_health(owner),
+            generation: resource.generation,
+        };
+        let mut status = with_conditions(&resource.status, found);
         if let Some(report) = report {
             status.resources = report.resources.clone().or(status.resources);
             // A merge patch cannot remove a field by leaving it out, so one that has been there stays, if empty.
@@ -81,11 +105,13 @@ impl<'a> StatusWriter<'a> {
             let source_revision = source_revision.filter(|one| !one.is_empty() || status.source_revision.is_some());
             status.source_revision = source_revision.or(status.source_revision);
             status.revision = report.revision.or(status.revision);
+            status.chart_version = report.chart_version.clone().or(status.chart_version);
         }
         shorten(&mut status, LARGEST_RESOURCE.saturating_sub(resource.bytes));
         if owner.kind == OwnerKind::HelmChart && !controller.crds.has_helm_chart() {
             status = as_k3s_keeps_it(status);
         }
+        self.notify(&resource.status, &status).await;
         if status == resource.status {
             return Ok(());
         }
@@ -98,14 +124,8 @@ impl<'a> StatusWriter<'a> {
             Err(error) if error.has_code(404) => {}
             written => drop(written?),
         }
-        let is_same = |ready: &Condition| ready.reason == reason.to_string() && ready.message == message;
-        let is_news = !resource.status.condition("Ready").is_some_and(is_same) && !controller.client.is_dry_run();
-        if is_news && reason.is_fault() {
-            let message = printable(&message, LONGEST_EVENT);
-            events::log(controller, owner, reason, &message);
-            self.publish(reason, message).await;
-        } else if is_news && reason != Reason::InSync {
-            tracing::info!(%owner, %reason, "{message}");
+        if !controller.client.is_dry_run() {
+            self.announce(&resource.status, &status).await;
         }
         if let Some(resource) = &mut self.resource {
             resource.status = status;
@@ -113,33 +133,67 @@ impl<'a> StatusWriter<'a> {
         Ok(())
     }
 
+    /// Logs what is new in the status. A fault is an Event too.
+    async fn announce(&self, before: &Status, after: &Status) {
+        let Self { controller, owner, .. } = self;
+        let is_same =
+            |one: &Condition, other: &Condition| (&one.reason, &one.message) == (&other.reason, &other.message);
+        let news =
+            |kind| after.condition(kind).filter(|new| !before.condition(kind).is_some_and(|old| is_same(old, new)));
+        // With `wait`, the condition Ready has said it.
+        let is_told = after.condition("Ready").and_then(Condition::known_reason) == Some(Reason::Unhealthy);
+        let health = news("Healthy").filter(|one| one.known_reason() == Some(Reason::Unhealthy) && !is_told);
+        for condition in news("Ready").into_iter().chain(health) {
+            match condition.known_reason() {
+                Some(reason) if reason.is_fault() => {
+                    let message = printable(&condition.message, LONGEST_EVENT);
+                    events::log(controller, owner, reason, &message);
+                    self.publish(reason, message).await;
+                }
+                Some(Reason::InSync) | None => {}
+                Some(reason) => tracing::info!(%owner, %reason, "{}", condition.message),
+            }
+        }
+    }
+
+    /// Tells the receivers of `--notify` of a failure, or of its end.
+    async fn notify(&self, before: &Status, after: &Status) {
+        let (notifier, subject) = (&self.controller.notifier, self.owner.to_string());
+        if !notifier.is_on() || self.controller.client.is_dry_run() {
+            return;
+        }
+        // The process before this one has told of it.
+        failure(before).into_iter().for_each(|failure| notifier.assume_told(&subject, &failure.reason));
+        let is_true = |kind| after.condition(kind).filter(|one| one.status == "True");
+        match (failure(after), is_true("Ready").filter(|_| is_true("Healthy").is_some())) {
+            (Some(failure), _) => self.tell(Topic::Failed, &failure.reason, &failure.message).await,
+            (None, Some(ready)) if notifier.is_failing(&subject) => {
+                self.tell(Topic::Recovered, &ready.reason, &ready.message).await;
+            }
+            (None, _) => {}
+        }
+    }
+
+    async fn tell(&self, topic: Topic, reason: &str, message: &str) {
+        let Self { controller, owner, .. } = self;
+        let (commit, message) = (controller.source_revision(&owner.key()).await, printable(message, LONGEST_EVENT));
+        controller.notifier.tell(Notice { topic, subject: owner.to_string(), reason: reason.into(), message, commit });
+    }
+
     async fn publish(&self, reason: Reason, message: String) {
+        match reason {
+            _ if !self.controller.notifier.is_on() => {}
+            Reason::Reinstalled | Reason::Replaced => {
+                self.tell(Topic::Reinstalled, &reason.to_string(), &message).await
+            }
+            Reason::Kept => self.tell(Topic::Retained, &reason.to_string(), &message).await,
+            _ => {}
+        }
         if let Some(Resource { uid, .. }) = &self.resource {
             let (kind, key) = (Kind::from(self.owner.kind), self.owner.key());
             events::publish(self.controller, kind, key, uid, reason, message).await;
         }
     }
-}
-
-fn with_conditions(before: &Status, reason: Reason, message: &str, generation: Option<i64>) -> Status {
-    let condition = |kind: &str, holds: bool, message: &str| {
-        let status = if holds { "True" } else { "False" };
-        let unchanged = before.condition(kind).filter(|old| old.status == status);
-        let since = unchanged.and_then(|old| old.last_transition_time.clone());
-        Condition {
-            kind: kind.into(),
-            status: status.into(),
-            reason: reason.to_string(),
-            message: message.into(),
-            last_transition_time: since.or_else(|| Some(format!("{:.0}", jiff::Timestamp::now()))),
-            observed_generation: generation,
-        }
-    };
-    let conditions = vec![
-        condition("Ready", reason == Reason::InSync, message),
-        condition("Failed", reason.is_fault(), if reason.is_fault() { message } else { "" }),
-    ];
-    Status { observed_generation: generation, conditions, ..before.clone() }
 }
 
 /// Cuts the lists of objects to this many bytes. What is retained comes first, as it is listed nowhere else.
@@ -152,10 +206,4 @@ fn shorten(status: &mut Status, mut room: usize) {
         let length = list.iter().take_while(fits).count();
         list.truncate(length);
     }
-}
-
-/// k3s's CRD prunes the other fields. If becket wrote them, it would find them missing and write them again for ever.
-fn as_k3s_keeps_it(status: Status) -> Status {
-    let bare = |ready| Condition { last_transition_time: None, observed_generation: None, ..ready };
-    Status { conditions: status.conditions.into_iter().take(1).map(bare).collect(), ..Status::default() }
 }

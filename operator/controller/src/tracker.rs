@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_api::names::OWNER;
+use becket_apply::health::ShownHealth;
 use becket_apply::redact::Secrets;
 use becket_apply::{
     Context, Directory, EventSink, Limits, NotReady, OtherOwners, Pending, Result, Retry, Role, Rules, Step, Tracker,
@@ -130,8 +131,12 @@ impl Tracker for OwnerTracker<'_> {
         self.controller.index.retain(self.owner, role, keep);
     }
 
-    fn track_health(&self, is_on: bool) {
-        self.controller.index.track_health(self.owner, is_on);
+    fn track_status(&self, is_on: bool) {
+        self.controller.index.track_status(self.owner, is_on);
+    }
+
+    fn note_health(&self, key: &ObjectKey, health: ShownHealth) {
+        self.controller.index.note_health(self.owner, key, health);
     }
 
     fn track_dependencies(&self, dependencies: Vec<Owner>) {
@@ -225,6 +230,10 @@ impl Directory for OwnerTracker<'_> {
         let Controller { contents, files, .. } = self.controller;
         let is_servers = |file: &Arc<File>| k3s_server::addon_of(self.controller, &file.path).is_some();
         async move { Ok(contents.holders(files, key).await?.iter().any(is_servers)) }.boxed()
+    }
+
+    fn source_revision<'a>(&'a self, key: &'a ObjectKey) -> BoxFuture<'a, Option<String>> {
+        self.controller.source_revision(key).boxed()
     }
 
     fn first_unreadable(&self) -> Option<String> {

@@ -94,6 +94,7 @@ async fn work(
     queue_for_memory(controller, owner, &state.account, usage.end(), &mut ended);
     controller.metrics.note_reconcile(owner.kind, began.elapsed());
     if matches!(ended.outcome, Outcome::Gone) && controller.index.remove(owner) {
+        controller.notifier.forget(&owner.to_string());
         return None;
     }
     if matches!(ended.outcome, Outcome::Gone | Outcome::Unmanaged) {

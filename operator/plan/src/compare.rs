@@ -3,7 +3,7 @@
 //! The comparison is literal: it knows no defaults and no quantities. What the server and its webhooks change is seen
 //! in their answer to an apply, and remembered as settled (`Entry::settled`).
 
-use becket_api::names::{HELM_GROUP, SUSPEND};
+use becket_api::names::{HELM_GROUP, HOLD, ROLLBACK, SUSPEND};
 use serde_json::{Map, Value};
 
 use crate::json::{child_pointer, fingerprint};
@@ -58,7 +58,7 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn field(&mut self, parent: &Place<'_>, name: &str, wanted: &Value, live: Option<&Value>) {
         let is_placeholder = parent.field == "data" && wanted == "" && kinds::is_secret(self.key) && live.is_some();
-        if live == Some(wanted) || name == SUSPEND || is_placeholder {
+        if live == Some(wanted) || [SUSPEND, HOLD, ROLLBACK].contains(&name) || is_placeholder {
             return;
         }
         let place = Place {

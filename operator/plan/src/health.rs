@@ -10,8 +10,43 @@ use crate::{ObjectKey, kinds};
 pub enum Health {
     Current,
     InProgress(String),
+    /// Something is wrong, such as a pod that crashes, but that may pass.
+    Failing(String),
     /// Waiting longer is not expected to help.
     Failed(String),
+}
+
+impl Health {
+    pub fn finding(&self) -> Option<&str> {
+        match self {
+            Self::Current => None,
+            Self::InProgress(finding) | Self::Failing(finding) | Self::Failed(finding) => Some(finding),
+        }
+    }
+
+    #[must_use]
+    pub fn map(&self, change: impl FnOnce(&str) -> String) -> Self {
+        match self {
+            Self::Current => Self::Current,
+            Self::InProgress(finding) => Self::InProgress(change(finding)),
+            Self::Failing(finding) => Self::Failing(change(finding)),
+            Self::Failed(finding) => Self::Failed(change(finding)),
+        }
+    }
+
+    /// Higher is worse.
+    pub fn severity(&self) -> u8 {
+        match self {
+            Self::Current => 0,
+            Self::InProgress(_) => 1,
+            Self::Failing(_) => 2,
+            Self::Failed(_) => 3,
+        }
+    }
+
+    pub fn is_fault(&self) -> bool {
+        matches!(self, Self::Failing(_) | Self::Failed(_))
+    }
 }
 
 /// `Err` is the first finding, so that checks chain with `?`.
@@ -54,6 +89,7 @@ fn deployment(live: &Value) -> Check {
     if progress == "ProgressDeadlineExceeded" {
         return Err(Health::Failed("its progress deadline has passed".to_owned()));
     }
+    can_create_pods(live)?;
     let wanted = replicas(live);
     count(live, wanted, &[("replicas", "exist"), ("updatedReplicas", "are updated")])?;
     no_surplus(live, wanted)?;
@@ -93,14 +129,17 @@ fn daemon_set(live: &Value) -> Check {
 }
 
 fn replica_set(live: &Value) -> Check {
-    if let Some(failure) = holding(&live["status"], "ReplicaFailure") {
-        return Err(Health::InProgress(explain("it cannot create its pods", failure)));
-    }
+    can_create_pods(live)?;
     let wanted = replicas(live);
     let stages =
         [("fullyLabeledReplicas", "exist"), ("availableReplicas", "are available"), ("readyReplicas", "are ready")];
     count(live, wanted, &stages)?;
     no_surplus(live, wanted)
+}
+
+fn can_create_pods(live: &Value) -> Check {
+    let failure = holding(&live["status"], "ReplicaFailure");
+    failure.map_or(Ok(()), |failure| Err(Health::Failing(explain("it cannot create its pods", failure))))
 }
 
 /// A running Job is as it should be, and so is one that its spec suspends.
@@ -169,11 +208,11 @@ fn status(live: &Value, counter: &str) -> Option<i64> {
     live["status"][counter].as_i64()
 }
 
-fn condition<'a>(live: &'a Value, kind: &str) -> Option<&'a Value> {
+pub(crate) fn condition<'a>(live: &'a Value, kind: &str) -> Option<&'a Value> {
     items(live, "/status/conditions").iter().find(|condition| condition["type"] == kind)
 }
 
-fn explain(finding: &str, condition: &Value) -> String {
+pub(crate) fn explain(finding: &str, condition: &Value) -> String {
     match [text(condition, "/message"), text(condition, "/reason")].into_iter().find(|cause| !cause.is_empty()) {
         Some(cause) => format!("{finding}: {cause}"),
         None => finding.to_owned(),

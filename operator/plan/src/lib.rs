@@ -22,6 +22,7 @@ mod object;
 mod owner;
 pub mod patch;
 mod plan;
+pub mod pods;
 mod policy;
 mod rejection;
 mod retention;

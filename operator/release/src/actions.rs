@@ -10,4 +10,5 @@ mod preflight;
 mod prune;
 pub(crate) mod remediate;
 pub(crate) mod restore;
+pub(crate) mod rollback;
 pub(crate) mod uninstall;

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use becket_apply::redact::Secrets;
 use becket_apply::{Context, MaxPrune, inputs, manifest};
 use becket_plan::ReleaseId;
 use becket_sops::Keys;
 use becket_source::{Fetcher, Request};
-use becket_store::{ReleaseRecord, Revision};
+use becket_store::{ReleaseRecord, Rendering, Revision};
 use k8s_openapi::api::core::v1::ServiceAccount;
 
 use crate::error::{Error, Result};
@@ -17,6 +18,7 @@ use crate::loaded::LoadedCharts;
 use crate::local_charts::LocalCharts;
 use crate::next_action::Policy;
 use crate::spec::Spec;
+use crate::window::Schedule;
 
 const CACHE_BYTES: u64 = 256 << 20;
 
@@ -36,6 +38,7 @@ pub struct Settings {
     pub sops_keys: Keys,
     pub vendor: Option<PathBuf>,
     pub mirrors: Option<PathBuf>,
+    pub window: Schedule,
 }
 
 impl Settings {
@@ -76,6 +79,7 @@ impl Settings {
             failure_policy: spec.options.failure_policy.unwrap_or_default(),
             must_stay_up: spec.chart.bootstrap || self.no_reinstall,
             is_own_release: release.is_some() && self.own_release.as_ref() == release,
+            must_await_window: false,
         }
     }
 }
@@ -120,14 +124,7 @@ impl<'a> ReleaseContext<'a> {
             .filter(|_| spec.is_from_file)
             .map(|limit| MaxPrune { limit, sync: spec.sync.clone() });
         cx.secrets.add_decrypted(&spec.decrypted);
-        for revision in release.deployed.iter().chain(release.latest()) {
-            revision.rendering.secret_values.iter().for_each(|file| cx.secrets.add_input(file));
-            // A hook's log may quote the Secret of a hook that an earlier reconcile created.
-            let secret_hooks =
-                revision.rendering.hooks.iter().filter(|hook| hook.kind.ends_with("List") || hook.kind == "Secret");
-            let objects = secret_hooks.flat_map(|hook| manifest::parse(&hook.manifest)).flatten();
-            objects.filter(|object| object["kind"] == "Secret").for_each(|secret| cx.secrets.add_secret(&secret));
-        }
+        release.deployed.iter().chain(release.latest()).for_each(|one| add_secrets(cx.secrets, &one.rendering));
         Self { apply, spec, shared }
     }
 
@@ -154,6 +151,14 @@ impl<'a> ReleaseContext<'a> {
     pub fn policy(&self) -> Policy {
         self.shared.settings.policy(self.spec, self.identity.release.as_ref())
     }
+}
+
+pub(crate) fn add_secrets(secrets: &Secrets, rendering: &Rendering) {
+    rendering.secret_values.iter().for_each(|file| secrets.add_input(file));
+    // A hook's log may quote the Secret of a hook that an earlier reconcile created.
+    let secret_hooks = rendering.hooks.iter().filter(|hook| hook.kind.ends_with("List") || hook.kind == "Secret");
+    let objects = secret_hooks.flat_map(|hook| manifest::parse(&hook.manifest)).flatten();
+    objects.filter(|object| object["kind"] == "Secret").for_each(|secret| secrets.add_secret(&secret));
 }
 
 impl<'a> Deref for ReleaseContext<'a> {

@@ -3,28 +3,29 @@
 use std::mem::{Discriminant, discriminant};
 
 use becket_api::Reason;
-use becket_apply::{GraceTimer, NotReady, Retry, Step, Trigger};
+use becket_apply::{GraceTimer, NotReady, Retry, Step, Trigger, done};
 use becket_store::{OperationKind, Record, StoredRecord};
 
 use crate::actions::deploy::Prepared;
 use crate::actions::drift::{Finish, ObjectsToCheck, Rejected};
-use crate::actions::{adopt, deploy, drift, fail, operation, remediate, restore};
+use crate::actions::{adopt, deploy, drift, fail, operation, remediate, restore, rollback};
 use crate::context::ReleaseContext;
 use crate::desired::{self, Desired, NewInput, Timers};
 use crate::error::{Error, Result};
 use crate::memory::ReleaseMemory;
-use crate::next_action::{Action, next_action};
+use crate::next_action::{Action, Policy, next_action};
 use crate::observe::read_history;
 use crate::state::{Facts, HistoryFacts, classify};
 use crate::storage::HelmStorage;
-use crate::{crds, hooks};
+use crate::{crds, hold, hooks};
 
 /// What one action leaves for the next.
 struct Progress {
     storage: HelmStorage,
     history: HistoryFacts,
     desired: Desired,
-    /// New input waits for the operation's hook.
+    has_rollback_request: bool,
+    /// New input, or a rollback, waits for the operation's hook.
     is_input_held: bool,
     to_check: ObjectsToCheck,
     /// Whether the chart's `crds/` are still to be checked.
@@ -48,22 +49,23 @@ pub(crate) async fn converge(
     }
     let mut storage = HelmStorage::default();
     let (history, obstacle) = read_history(cx, record, &mut storage, &mut memory.lock).await?;
-    let timers = Timers { grace: &mut memory.grace, lock: &mut memory.lock };
+    rollback::end_if_withdrawn(cx.spec, &mut record.release);
     let desired = match obstacle {
-        None if !history.is_record_outdated => {
-            Box::pin(desired::find(cx, record, &mut storage, &mut memory.input, timers)).await
-        }
+        None if !history.is_record_outdated => find_desired(cx, record, &mut storage, memory).await,
         _ => Desired::UNCHANGED,
     };
-    let is_input_held = match (&desired, record.release.operation.as_ref().and_then(|one| one.revision.awaited_hook()))
-    {
-        (Desired::Ready(_), Some(hook)) => hooks::has_started(cx.admin, &memory.hook, hook).await?,
+    let has_rollback_request = rollback::is_requested(cx.spec, record);
+    let is_input_held = match record.release.operation.as_ref().and_then(|one| one.revision.awaited_hook()) {
+        Some(hook) if has_rollback_request || matches!(desired, Desired::Ready(_)) => {
+            hooks::has_started(cx.admin, &memory.hook, hook).await?
+        }
         _ => false,
     };
     let mut progress = Progress {
         storage,
         history,
         desired,
+        has_rollback_request,
         is_input_held,
         to_check: cx.tracker.dirty_keys().map_or(ObjectsToCheck::All, ObjectsToCheck::Only),
         must_check_crds: trigger != Trigger::ObjectChanged,
@@ -78,9 +80,12 @@ pub(crate) async fn converge(
             _ => None,
         };
         let (history, has_invalid_patch) = (&progress.history, progress.rejected.is_some());
-        let state = classify(&Facts { owner_id: &cx.identity.id, record, history, target, has_invalid_patch });
+        let (owner_id, has_rollback_request) =
+            (&cx.identity.id, progress.has_rollback_request && !progress.is_input_held);
+        let state = classify(&Facts { owner_id, record, history, target, has_invalid_patch, has_rollback_request });
         let cx = &record.release.latest().map_or_else(|| cx.clone(), |latest| cx.for_revision(latest));
-        let action = next_action(state, progress.desired.state(), cx.policy(), trigger);
+        let must_await_window = has_invalid_patch && record.release.operation.is_none() && hold::is_window_closed(cx);
+        let action = next_action(state, progress.desired.state(), Policy { must_await_window, ..cx.policy() }, trigger);
         if progress.done.contains(&discriminant(&action)) {
             break;
         }
@@ -92,6 +97,21 @@ pub(crate) async fn converge(
         return Ok(vec![obstacle]);
     }
     Box::pin(conclude(cx, record, memory, progress)).await
+}
+
+/// While a rollback is asked for, the input is not even read. If the rollback cannot start, the input that it was meant
+/// to stop must not be deployed in its place.
+async fn find_desired(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    storage: &mut HelmStorage,
+    memory: &mut ReleaseMemory,
+) -> Desired {
+    if rollback::is_requested(cx.spec, record) {
+        return Desired::UNCHANGED;
+    }
+    let timers = Timers { grace: &mut memory.grace, lock: &mut memory.lock };
+    Box::pin(desired::find(cx, record, storage, &mut memory.input, timers)).await
 }
 
 /// An error here ends the reconcile. What only holds up the input or the operation goes into `progress` instead.
@@ -109,9 +129,8 @@ async fn run(
             tracing::warn!(owner = %cx.owner, "the record is older than the release, so the release is adopted anew");
             record.forget_outdated();
             memory.input.note_trigger(Trigger::Retry);
-            let timers = Timers { grace: &mut memory.grace, lock: &mut memory.lock };
-            progress.desired =
-                Box::pin(desired::find(cx, record, &mut progress.storage, &mut memory.input, timers)).await;
+            progress.desired = find_desired(cx, record, &mut progress.storage, memory).await;
+            progress.has_rollback_request = rollback::is_requested(cx.spec, record);
             progress.start_over();
         }
         Action::Reclaim => restore::reclaim(record),
@@ -133,6 +152,7 @@ async fn run(
         | Action::Recreate
         | Action::Replace
         | Action::ReplaceInPlace
+        | Action::AwaitWindow
         | Action::ReportInvalidPatch => {
             let mut rejected = progress.rejected.take().ok_or_else(Error::internal)?;
             match action {
@@ -140,6 +160,12 @@ async fn run(
                 Action::Recreate => remediate::recreate(cx, record, &mut memory.backoffs, &mut rejected).await?,
                 Action::Replace => remediate::replace(cx, record, &mut memory.backoffs, &mut rejected).await?,
                 Action::ReplaceInPlace => remediate::replace_in_place(cx, record, &mut rejected).await,
+                Action::AwaitWindow => {
+                    if let Some(waiting) = remediate::await_window(cx, record, &mut rejected).await {
+                        progress.not_ready.extend(rejected.applied.take_not_ready().into_iter().chain([waiting]));
+                        return Ok(());
+                    }
+                }
                 _ => {}
             }
             after_remediation(cx, record, progress, *rejected).await?;
@@ -149,6 +175,7 @@ async fn run(
             progress.start_over();
             progress.not_ready.clear();
         }
+        Action::RollBackAsRequested => take_rollback_request(cx, record, memory, progress).await,
         Action::Abort | Action::AwaitRetry => {
             let failure = record.release.operation.as_ref().and_then(|operation| operation.failure.as_ref());
             let retry = if action == Action::Abort { Retry::OnChange } else { Retry::Backoff };
@@ -185,6 +212,17 @@ impl Progress {
         self.done.retain(|action| !applying.contains(action));
     }
 
+    /// For after a new revision has become the record's latest.
+    fn begin_revision(&mut self, memory: &mut ReleaseMemory, prepared: Option<Prepared>) {
+        memory.backoffs = Default::default();
+        memory.hook.stop();
+        self.start_over();
+        (self.prepared, self.must_check_crds) = (prepared, true);
+        // A patch of the abandoned revision says nothing about this one.
+        self.rejected = None;
+        self.not_ready.clear();
+    }
+
     fn note(&mut self, finish: Result<Finish>) {
         match finish {
             Ok(Finish::Done(remarks)) => self.not_ready.extend(remarks),
@@ -210,15 +248,33 @@ async fn take_input(
             restore::reclaim(record);
             record.await_release(None);
             memory.input.note_deployed();
-            memory.backoffs = Default::default();
-            memory.hook.stop();
-            progress.start_over();
-            (progress.prepared, progress.must_check_crds) = (prepared, true);
-            // A patch of the abandoned revision says nothing about this one.
-            progress.rejected = None;
-            progress.not_ready.clear();
+            progress.begin_revision(memory, prepared);
         }
         Ok(Step::Waiting(waiting)) => progress.desired = Desired::Blocked(waiting),
+        Err(error) => progress.desired = Desired::Blocked(error.not_ready()),
+    }
+}
+
+/// Starts the rollback. If that cannot be done, what is deployed is still repaired.
+async fn take_rollback_request(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    memory: &mut ReleaseMemory,
+    progress: &mut Progress,
+) {
+    progress.has_rollback_request = false;
+    match rollback::start(cx, record, &mut progress.storage, &mut memory.grace).await {
+        Ok(Step::Done(prepared)) => {
+            progress.begin_revision(memory, Some(prepared));
+            // The input has not been read, and may have changed too.
+            cx.tracker.waker()();
+        }
+        Ok(Step::Waiting(waiting)) => progress.desired = Desired::Blocked(waiting),
+        Err(error) if error.reason().is_failure() => {
+            let request = cx.spec.rollback.as_deref().unwrap_or_default();
+            let message = format!("{error}; `becket resume` withdraws the request {request}");
+            progress.desired = Desired::Blocked(NotReady::new(Reason::RollbackRefused, message, Retry::Backoff));
+        }
         Err(error) => progress.desired = Desired::Blocked(error.not_ready()),
     }
 }
@@ -233,11 +289,19 @@ async fn start_or_adopt(
     kind: OperationKind,
     may_adopt: bool,
 ) -> Result<Step<Option<Prepared>>> {
-    let rendered = becket_apply::done!(deploy::render(cx, record, storage, grace, input, kind).await?);
-    if may_adopt && adopt::adopt(cx, record, storage, input, &rendered).await? {
-        return Ok(Step::Done(None));
+    // To the application, a release that gets another name is upgraded too.
+    let is_running = kind == OperationKind::Upgrade || (record.release.deployed.is_some() && !record.is_disowned);
+    if is_running && !may_adopt {
+        done!(hold::wait_to_upgrade(cx, record, input));
     }
-    Ok(Step::Done(Some(deploy::start(cx, record, storage, input, kind, rendered).await?)))
+    let rendered = done!(deploy::render(cx, record, storage, grace, input, kind).await?);
+    if may_adopt {
+        if adopt::adopt(cx, record, storage, input, &rendered).await? {
+            return Ok(Step::Done(None));
+        }
+        done!(hold::wait_to_upgrade(cx, record, input));
+    }
+    Ok(Step::Done(Some(deploy::start(cx, record, storage, input.found.as_ref(), kind, rendered).await?)))
 }
 
 /// If every object is applied now, the interrupted action goes on. Otherwise the operation, if there is one, has failed.
@@ -290,11 +354,12 @@ async fn conclude(
         check_crds(cx, record, &mut progress).await;
         drift::correct_drift_meanwhile(cx, record, memory).await?;
     }
-    if matches!(progress.desired, Desired::Ready(_)) {
+    if progress.has_rollback_request || matches!(progress.desired, Desired::Ready(_)) {
         // The end of the hook triggers the next reconcile.
         let hook =
             record.release.latest().and_then(|latest| latest.awaited_hook()).map(|key| format!("the hook {key}"));
-        let message = format!("the new input waits for {} to finish", hook.as_deref().unwrap_or("the operation"));
+        let waiting = if progress.has_rollback_request { "rollback" } else { "new input" };
+        let message = format!("the {waiting} waits for {} to finish", hook.as_deref().unwrap_or("the operation"));
         progress.desired = Desired::Blocked(NotReady::new(Reason::Progressing, message, Retry::Backoff));
     }
     memory.input.remember(cx, &progress.desired);

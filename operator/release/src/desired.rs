@@ -266,9 +266,9 @@ async fn compare(
     digests.content = digest(&json!([HEXLOWER.encode(&chart.chart.digest()), digests.content]));
 
     let is_sync = known.as_ref().is_some_and(|known| known.sync != digests.sync);
-    // A sync is how a user has an input tried again that was rolled back.
-    let is_known = known.as_ref().is_some_and(|known| known.content == digests.content)
-        && !(is_sync && record.release.rolled_back.is_some());
+    // A sync is how a user has an input tried again that failed and was rolled back.
+    let has_failed = record.release.rolled_back.is_some() && !record.release.is_rolled_back_by_request();
+    let is_known = known.as_ref().is_some_and(|known| known.content == digests.content) && !(is_sync && has_failed);
     if is_known && (has_same_capabilities || renders_alike(cx, &mut record.release, &chart, &values).await?) {
         if is_sync {
             record.recreate_backoff = Default::default();

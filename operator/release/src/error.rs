@@ -63,6 +63,9 @@ pub enum Error {
     HookFailed(String),
     #[error("{0}")]
     Unhealthy(String),
+    /// With the cause.
+    #[error("cannot roll back: {0}")]
+    NoRollback(String),
 }
 
 impl Error {
@@ -88,6 +91,7 @@ impl Error {
             Self::Hook { event, .. } if event == "test" => Reason::TestFailed,
             Self::Hook { .. } | Self::HookFailed(_) => Reason::HookFailed,
             Self::Unhealthy(_) => Reason::Unhealthy,
+            Self::NoRollback(_) => Reason::RollbackRefused,
         }
     }
 

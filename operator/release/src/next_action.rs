@@ -38,7 +38,11 @@ pub(crate) enum Action {
     ReplaceInPlace,
     /// Delete nothing, and report the invalid patch. An operation fails.
     ReportInvalidPatch,
+    /// Update the rejected objects in place where that works, and leave the reinstall for the window.
+    AwaitWindow,
     RollBack,
+    /// Start the rollback that the annotation asks for.
+    RollBackAsRequested,
     /// Continue a failed operation, and run its failed hooks again.
     Retry,
     /// Leave a failed operation for a later reconcile.
@@ -72,6 +76,8 @@ pub(crate) struct Policy {
     pub must_stay_up: bool,
     /// becket runs from this release.
     pub is_own_release: bool,
+    /// The window is closed, and no operation has begun.
+    pub must_await_window: bool,
 }
 
 pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Policy, trigger: Trigger) -> Action {
@@ -90,6 +96,7 @@ pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Po
         State::Diverged(Divergence::ChangedByHelm) => Action::Undo(OperationKind::Restore),
         State::Diverged(Divergence::Uninstalled) => Action::Undo(OperationKind::Reinstall),
         State::Diverged(Divergence::RevisionDamaged) => Action::RewriteRevision,
+        State::RollbackRequested => Action::RollBackAsRequested,
         State::OutOfDate(Existing::Nothing) => Action::Deploy(OperationKind::Install),
         State::OutOfDate(Existing::UnknownRelease) => Action::AdoptOrUpgrade,
         State::OutOfDate(Existing::Release) => Action::Deploy(OperationKind::Upgrade),
@@ -99,6 +106,7 @@ pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Po
             FailurePolicy::Reinstall | FailurePolicy::Replace if policy.is_own_release => Action::ReplaceInPlace,
             FailurePolicy::Reinstall if policy.must_stay_up => Action::Replace,
             FailurePolicy::Reinstall if is_reinstalling => Action::Recreate,
+            FailurePolicy::Reinstall if policy.must_await_window => Action::AwaitWindow,
             FailurePolicy::Reinstall => Action::Reinstall,
             FailurePolicy::Replace => Action::Replace,
             FailurePolicy::Rollback | FailurePolicy::Abort | FailurePolicy::Retry => Action::ReportInvalidPatch,

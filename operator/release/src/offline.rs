@@ -226,6 +226,8 @@ impl OfflineRelease {
             last_deployed: String::new(),
             description: String::new(),
             hook_runs: Vec::new(),
+            cause: String::new(),
+            source_revision: None,
         };
         match HelmRelease::new(&revision, &stored, status::DEPLOYED, "").excess_kibibytes() {
             Some(kibibytes) => Err(Error::TooLarge { kibibytes, kind: revision.location.kind().name }),

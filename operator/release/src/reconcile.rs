@@ -3,11 +3,13 @@
 use becket_api::{HelmChart, HelmChartConfig, Reason};
 use becket_apply::{Context, NotReady, Outcome, Report, Retry, Role, done, inputs, record, retained};
 use becket_cluster::MetadataExt;
+use becket_plan::json::text;
 use becket_plan::{DriftPolicy, ObjectKey};
 use becket_store::Record;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::Instant;
 
+use crate::actions::rollback;
 use crate::actions::uninstall::{finalize, remember_config_policy};
 use crate::context::{ReleaseContext, Shared};
 use crate::converge::converge;
@@ -47,7 +49,6 @@ async fn dispatch(
     let spec = Spec::read(&chart, config.as_ref(), has_own_crds);
     if let Some(spec) = spec.as_ref().ok().filter(|_| is_managed) {
         cx.tracker.track_dependencies(spec.dependencies());
-        cx.tracker.track_health(spec.waits());
     }
     let metadata = &mut chart.metadata;
     let is_suspended = inputs::is_suspended(metadata) || spec.as_ref().is_ok_and(Spec::is_suspended);
@@ -123,6 +124,7 @@ async fn reconcile_release(
     } else {
         record::untrack_objects(cx);
     }
+    not_ready.extend(rollback::forget_if_ended(cx, &record, metadata).await.err().map(|error| error.not_ready()));
     track_inputs(cx, &record);
 
     let (deployed, requeue_at) = (record.release.deployed.as_ref(), memory.input.next_refresh(cx));
@@ -135,6 +137,7 @@ async fn reconcile_release(
     };
     Ok(Report {
         revision: deployed.filter(|_| is_vouched_for).map(|one| one.number),
+        chart_version: deployed.map(|one| text(&one.rendering.metadata, "/version").to_owned()),
         ..record::report(&record, outcome)
     })
 }
@@ -143,6 +146,7 @@ async fn reconcile_release(
 fn track_inputs(cx: &ReleaseContext<'_>, record: &Record) {
     let (latest, inputs) = (record.release.latest(), cx.spec.inputs());
     cx.tracker.track_capabilities(latest.map(|revision| &revision.capabilities_used).filter(|used| !used.is_empty()));
+    cx.tracker.track_status(cx.spec.waits() && record.release.operation.is_some());
     cx.tracker.retain(Role::Input, &|key: &ObjectKey| {
         inputs.contains(key) || latest.is_some_and(|one| one.rendering.ships(key))
     });

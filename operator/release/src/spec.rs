@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use becket_api::names::{ENCRYPTED, OPTIONS, OWNER, SYNC};
+use becket_api::names::{ENCRYPTED, OPTIONS, OWNER, ROLLBACK, SYNC};
 use becket_api::{
     HelmChart, HelmChartConfig, HelmChartConfigSpec, HelmChartSpec, Options, Resource, decode_fields, parse_duration,
 };
+use becket_apply::inputs::is_held;
 use becket_cluster::{Kind, MetadataExt};
 use becket_plan::{ObjectKey, Owner, OwnerKind, ReleaseId, json};
 use becket_sops::EncryptedFields;
@@ -17,6 +18,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use crate::window::Schedule;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -32,6 +35,10 @@ pub(crate) struct Spec {
     pub fault: Option<String>,
     /// The value of the sync annotation.
     pub sync: String,
+    pub is_held: bool,
+    /// The value of the rollback annotation.
+    pub rollback: Option<String>,
+    pub window: Option<Schedule>,
     pub digest: String,
     /// Whether the HelmChart CRD is becket's rather than k3s's.
     pub has_own_crds: bool,
@@ -71,9 +78,13 @@ impl Spec {
         let timeout = Some(&chart.timeout).filter(|text| !text.is_empty()).map(|text| parse_duration(text)).transpose();
         let fault = timeout.as_ref().err().map(|cause| format!("timeout: {cause}")).or_else(|| fault_in(&chart, &id));
         let fault = fault.or_else(|| fault_in_verify(&chart, &options));
-        // A changed spec moves a HelmChart with no `version` to the newest chart. Suspending and resuming must not.
+        let window = options.window.as_ref().map(Schedule::new).transpose();
+        let fault = fault.or_else(|| window.as_ref().err().map(|cause| format!("window.{cause}")));
+        // A changed spec moves a HelmChart with no `version` to the newest chart. Saying when to upgrade must not.
         let mut specs = json!([resource.raw_spec, config.map(|config| &config.raw_spec)]);
-        ["/0/suspend", "/1/suspend"].into_iter().for_each(|pointer| drop(json::remove(&mut specs, pointer)));
+        ["/0/suspend", "/1/suspend", "/0/window", "/1/window"]
+            .into_iter()
+            .for_each(|pointer| drop(json::remove(&mut specs, pointer)));
         let (of_chart, in_chart) = decrypted(&resource.metadata, &resource.raw_spec);
         let (of_config, in_config) = config.map(|one| decrypted(&one.metadata, &one.raw_spec)).unwrap_or_default();
         Ok(Self {
@@ -82,6 +93,9 @@ impl Spec {
             location: StorageLocation { id, driver: chart.driver },
             timeout: timeout.ok().flatten().filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
             sync: resource.metadata.annotation(SYNC).unwrap_or_default().to_owned(),
+            is_held: is_held(&resource.metadata),
+            rollback: resource.metadata.annotation(ROLLBACK).map(String::from),
+            window: window.unwrap_or_default(),
             digest: digest(&specs),
             config: layer,
             config_owner: config.map(|config| config.metadata.label(OWNER).unwrap_or_default().to_owned()),
@@ -257,6 +271,7 @@ mod tests {
             (json!({"chart": "c", "repo": "https://a.test"}), "verify: {secretName: k}", "only a chart from an OCI"),
             (json!({"chart": "oci://a.test/c", "chartContent": "eA=="}), "verify: {secretName: k}", "only a chart"),
             (json!({"chart": "oci://a.test/c"}), "verify: {secretName: ''}", "secretName is empty"),
+            (json!({"chart": "c"}), "window: {schedule: '0 2 * * *'}", "window.duration"),
             (json!({}), "", "neither chart nor chartContent"),
         ] {
             let fault = Spec::read(&resource(spec, options), None, true).map_or_else(Some, |spec| spec.fault);

@@ -24,6 +24,8 @@ pub(crate) enum ReleaseState {
     },
     /// Helm's history is not as becket left it.
     Diverged(Divergence),
+    /// `becket rollback` has asked for an earlier revision.
+    RollbackRequested,
     /// New input is ready to be rendered.
     OutOfDate(Existing),
     /// The server has just rejected a patch as invalid.
@@ -103,6 +105,8 @@ pub(crate) struct Facts<'a> {
     /// Set if new input is ready, and no hook must finish first.
     pub target: Option<&'a TargetFacts>,
     pub has_invalid_patch: bool,
+    /// A rollback has been asked for, and no hook must finish first.
+    pub has_rollback_request: bool,
 }
 
 /// The state, if the HelmChart alone decides it. Then neither its input nor Helm's history need be read.
@@ -130,6 +134,8 @@ pub(crate) fn classify(facts: &Facts<'_>) -> ReleaseState {
         ReleaseState::Disowned { is_uninstalled: history.newest.is_none() && operation.is_none() }
     } else if let Some(divergence) = divergence(facts).filter(|_| !record.is_disowned) {
         ReleaseState::Diverged(divergence)
+    } else if facts.has_rollback_request {
+        ReleaseState::RollbackRequested
     } else if let Some(target) = target {
         ReleaseState::OutOfDate(existing(record, target))
     } else if facts.has_invalid_patch {

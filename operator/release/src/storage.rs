@@ -58,6 +58,16 @@ impl HelmStorage {
         self.chart = Some((content.to_owned(), chart));
     }
 
+    /// Reads the chart of an earlier revision, for the revisions that repeat its content.
+    pub async fn read_chart(
+        &mut self,
+        cx: &ReleaseContext<'_>,
+        record: &ReleaseRecord,
+        earlier: &Revision,
+    ) -> Result<()> {
+        self.chart_of(cx, record, earlier).await.map(drop)
+    }
+
     pub async fn encode(
         &mut self,
         cx: &ReleaseContext<'_>,

@@ -41,6 +41,11 @@ impl Error {
         Self { retry_after, ..self }
     }
 
+    /// The message without the URL that was asked, for one whose path is secret.
+    pub fn without_url(&self, url: &Url) -> &str {
+        self.message.strip_prefix(&format!("{}: ", shown(url))).unwrap_or("the request failed")
+    }
+
     /// How long the server asked to be left alone. Until then, fetches from it fail without a request.
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::summary::Summary;
 use super::text::{Sides, unified};
 
-pub(super) fn describe(diff: &Diff, summary: &Summary, sides: Sides) -> Value {
+pub(super) fn describe(diff: &Diff, summary: &Summary, sides: Sides<'_>) -> Value {
     let owners: Vec<_> = diff.owners.iter().map(|one| owner(one, sides)).collect();
     json!({"summary": summary, "owners": owners, "errors": diff.errors, "warnings": diff.warnings, "unknown": diff.unknown})
 }
 
-fn owner(OwnerDiff { owner, notes, changes, not_ready }: &OwnerDiff, sides: Sides) -> Value {
+fn owner(OwnerDiff { owner, notes, changes, not_ready }: &OwnerDiff, sides: Sides<'_>) -> Value {
     let (mut events, mut hooks, mut reinstall) = (Vec::new(), Vec::new(), Value::Null);
     for note in notes {
         match note {
@@ -37,7 +37,7 @@ fn owner(OwnerDiff { owner, notes, changes, not_ready }: &OwnerDiff, sides: Side
     })
 }
 
-fn change(change: &Change, sides: Sides) -> Value {
+fn change(change: &Change, sides: Sides<'_>) -> Value {
     let action = match change {
         Change { before: None, .. } => "create",
         Change { after: None, .. } => "delete",

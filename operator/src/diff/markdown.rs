@@ -10,7 +10,7 @@ use crate::terminal::printable;
 const MOST_BYTES: usize = 60_000;
 
 /// What matters most comes first, so that only objects' diffs are left out of a large one.
-pub(super) fn describe(diff: &Diff, summary: &Summary, sides: Sides) -> String {
+pub(super) fn describe(diff: &Diff, summary: &Summary, sides: Sides<'_>) -> String {
     let mut parts = vec![format!(
         "### becket diff\n\n**{}**\n",
         summary.headline().unwrap_or_else(|| "The change has errors.".into())

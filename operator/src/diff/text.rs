@@ -15,9 +15,9 @@ use crate::terminal::printable;
 const DIFF_TIME: Duration = Duration::from_secs(2);
 
 /// What to call an object before the change, and after it.
-pub(super) type Sides = [&'static str; 2];
+pub type Sides<'a> = [&'a str; 2];
 
-pub(super) fn describe(OwnerDiff { owner, notes, changes, .. }: &OwnerDiff, sides: Sides) -> String {
+pub fn describe(OwnerDiff { owner, notes, changes, .. }: &OwnerDiff, sides: Sides<'_>) -> String {
     if notes.is_empty() && changes.is_empty() {
         return String::new();
     }
@@ -43,6 +43,7 @@ pub(super) fn explain(note: &Note) -> Vec<String> {
     match note {
         // The diff and the note of a reinstall say more than these Events.
         Note::Event(Reason::Applied | Reason::Reinstalled, _) => Vec::new(),
+        Note::Event(Reason::Held, message) => vec![format!("would not happen yet: {message}")],
         Note::Event(reason, message) => vec![format!("would report {reason}: {message}")],
         Note::Hook { event, kind, name } => vec![format!("would run the {event} hook {kind} {name}")],
         Note::Reinstall { cause, deleted, kept } => {
@@ -54,10 +55,7 @@ pub(super) fn explain(note: &Note) -> Vec<String> {
 }
 
 /// The lines of a unified diff, of which the first two name the object.
-pub(super) fn unified(
-    Change { key, before, after, is_recreated }: &Change,
-    [old_name, new_name]: Sides,
-) -> Vec<String> {
+pub fn unified(Change { key, before, after, is_recreated }: &Change, [old_name, new_name]: Sides<'_>) -> Vec<String> {
     let label =
         |side: &Option<Value>, which: &str| format!("{key} ({})", if side.is_some() { which } else { "absent" });
     let new_name = if *is_recreated { "created again" } else { new_name };

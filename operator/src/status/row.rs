@@ -17,7 +17,7 @@ pub(super) const SOURCE: &str = "Source";
 /// Whether it is no source, and then the kind, the namespace, the name and a source's URL.
 pub(super) type RowKey = (bool, &'static str, String, String, String);
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Row {
     /// `HelmChart`, `Addon` or `Source`.
@@ -29,9 +29,17 @@ pub(super) struct Row {
     failed: bool,
     reason: String,
     message: String,
+    /// `None` while it is unknown.
+    healthy: Option<bool>,
+    /// `Healthy`, `Progressing` or `Unhealthy`, and the cause. Both are empty while the health is unknown.
+    health_reason: String,
+    health_message: String,
+    held: bool,
     /// The chart, the file's path, or the source's URL.
     source: String,
     revision: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chart_version: Option<String>,
     /// The commit or digest that a source is at, or at which a file's content was last applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     source_revision: Option<String>,
@@ -60,6 +68,7 @@ impl Row {
             (None, Some(ready)) => (ready.reason.as_str(), ready.message.as_str()),
             (None, None) => ("Pending", "becket has not reported on this spec yet"),
         };
+        let health = status.condition("Healthy").filter(|health| health.status != "Unknown" && unmanaged.is_none());
         Self {
             kind: owner.kind.name(),
             namespace: owner.namespace.clone(),
@@ -69,6 +78,11 @@ impl Row {
             failed: serde_json::from_value(reason.into()).is_ok_and(Reason::is_fault),
             reason: reason.into(),
             message: message.into(),
+            healthy: health.map(|health| health.status == "True"),
+            health_reason: health.map(|health| health.reason.clone()).unwrap_or_default(),
+            health_message: health.map(|health| health.message.clone()).unwrap_or_default(),
+            held: resource.is_held(),
+            chart_version: status.chart_version.clone(),
             source: match owner.kind {
                 OwnerKind::Addon => text(object, "/spec/source").into(),
                 OwnerKind::HelmChart => becket_source::without_credentials(text(object, "/spec/chart")),
@@ -82,7 +96,7 @@ impl Row {
 
     /// One for each source in an instance's ConfigMap.
     pub fn of_sources(map: &ConfigMap) -> impl Iterator<Item = Self> {
-        SourceStatus::all_in(map).into_iter().map(|SourceStatus { url, revision, since, error }| {
+        SourceStatus::all_in(map).into_iter().map(|SourceStatus { url, revision, since, error, .. }| {
             let name = Some(revision.name).filter(|name| !name.is_empty()).map(|name| format!(" ({name})"));
             let at = (!revision.id.is_empty()).then(|| format!("at {}{}", revision.id, name.unwrap_or_default()));
             let (reason, message) = match (&error, &at) {
@@ -101,10 +115,9 @@ impl Row {
                 reason: reason.to_string(),
                 message,
                 source: url,
-                revision: None,
                 source_revision: at.map(|_| revision.id),
                 since,
-                retained: Vec::new(),
+                ..Self::default()
             }
         })
     }
@@ -117,29 +130,71 @@ impl Row {
 
     #[must_use]
     pub fn into_deleted(self) -> Self {
-        Self { ready: false, failed: false, reason: "Deleted".into(), message: String::new(), since: None, ..self }
+        Self {
+            ready: false,
+            failed: false,
+            reason: "Deleted".into(),
+            message: String::new(),
+            since: None,
+            healthy: None,
+            ..self
+        }
     }
 
-    pub fn header() -> [String; 6] {
-        ["KIND", "NAMESPACE", "NAME", "READY", "REASON", "MESSAGE"].map(String::from)
+    /// Whether an object or its pod fails, as opposed to being on its way.
+    pub fn is_unhealthy(&self) -> bool {
+        self.healthy == Some(false) && self.health_reason == Reason::Unhealthy.to_string()
     }
 
-    pub fn cells(&self) -> [String; 6] {
+    /// Whether it is Ready, or is not becket's to apply.
+    pub fn is_done(&self) -> bool {
+        self.ready || !self.managed || serde_json::from_value(self.reason.as_str().into()).is_ok_and(Reason::is_done)
+    }
+
+    /// What `--exit-code` asks.
+    pub fn is_well(&self) -> bool {
+        self.is_done() && !self.is_unhealthy()
+    }
+
+    /// The message, with what is not healthy. That comes first if all else is well.
+    pub fn full_message(&self) -> String {
+        match self.healthy {
+            Some(false) if self.ready => format!("{}; {}", self.health_message, self.message),
+            Some(false) if self.is_unhealthy() && !self.message.contains(&self.health_message) => {
+                format!("{}; {}", self.message, self.health_message)
+            }
+            _ => self.message.clone(),
+        }
+    }
+
+    pub fn header() -> [String; 7] {
+        ["KIND", "NAMESPACE", "NAME", "READY", "REASON", "HEALTHY", "MESSAGE"].map(String::from)
+    }
+
+    pub fn cells(&self) -> [String; 7] {
         let ready = match (self.managed, self.ready) {
             (false, _) => "-",
             (true, true) => "True",
             (true, false) => "False",
         };
-        let [namespace, name, mut message] = [&self.namespace, &self.name, &self.message].map(printable);
+        let [namespace, name, mut message] = [&self.namespace, &self.name, &self.full_message()].map(printable);
         if !self.retained.is_empty() {
             message += &format!("; retained objects: {}", self.retained.len());
         }
-        [self.kind.into(), namespace, name, ready.into(), self.coloured_reason(), message]
+        let healthy = match self.healthy {
+            Some(false) if self.is_unhealthy() => style("False").red().to_string(),
+            Some(false) => "False".into(),
+            Some(true) => "True".into(),
+            None => "-".into(),
+        };
+        [self.kind.into(), namespace, name, ready.into(), self.coloured_reason(), healthy, message]
     }
 
     pub fn headline(&self) -> String {
         let owner = style(printable(format!("{} {}/{}", self.kind, self.namespace, self.name))).bold();
-        format!("{owner}: {}, {}\n", self.coloured_reason(), printable(&self.message))
+        let health =
+            self.is_unhealthy().then(|| format!("{}: {}\n", style("Unhealthy").red(), printable(&self.health_message)));
+        format!("{owner}: {}, {}\n{}", self.coloured_reason(), printable(&self.message), health.unwrap_or_default())
     }
 
     fn coloured_reason(&self) -> String {

@@ -1,27 +1,32 @@
 //! One HelmChart or Addon with its objects, as they are at this moment.
 
 use becket_api::Status;
+use becket_apply::health::FailingPod;
+use becket_apply::redact::Secrets;
 use becket_apply::{Finding, ObjectState};
-use becket_cluster::{AdminClient, Error, Kind, Query};
+use becket_cluster::AdminClient;
 use becket_controller::inspect;
-use becket_plan::{Health, ObjectKey, Owner, kinds};
+use becket_plan::{Health, ObjectKey, kinds};
 use console::style;
-use k8s_openapi::api::core::v1::Event;
 use serde::{Deserialize, Serialize};
 
+use super::events::{self, EventRow};
 use super::row::Row;
 use crate::owners::{Name, Resource, Scope, has_own_crds};
 use crate::terminal::{Table, printable};
 
+const MOST_EVENTS: usize = 10;
 const REPAIRS: [&str; 4] = ["Repaired", "Replaced", "Reinstalled", "Restored"];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Tree {
     #[serde(flatten)]
-    row: Row,
-    last_repair: Option<Repair>,
+    pub row: Row,
+    last_repair: Option<EventRow>,
     objects: Vec<Leaf>,
+    /// The last few about it, its objects and their failing pods, oldest first.
+    events: Vec<EventRow>,
     /// Why the objects could not be compared.
     #[serde(skip_serializing_if = "Option::is_none")]
     obstacle: Option<String>,
@@ -37,14 +42,8 @@ struct Leaf {
     drift: Vec<String>,
     health: Option<&'static str>,
     message: String,
-    last_repair: Option<Repair>,
-}
-
-#[derive(Clone, Serialize)]
-struct Repair {
-    time: String,
-    reason: String,
-    message: String,
+    last_repair: Option<EventRow>,
+    failing_pods: Vec<FailingPod>,
 }
 
 impl Tree {
@@ -59,14 +58,18 @@ impl Tree {
 
     async fn read(client: &AdminClient, resource: &Resource, row: Row) -> Self {
         if !row.managed {
-            return Self { row, last_repair: None, objects: Vec::new(), obstacle: None };
+            return Self { row, last_repair: None, objects: Vec::new(), events: Vec::new(), obstacle: None };
         }
-        let (findings, repairs) = tokio::join!(inspect(client, &resource.owner), repairs(client, &resource.owner));
-        let repairs = repairs.unwrap_or_default();
+        let secrets = Secrets::default();
+        let findings = inspect(client, &resource.owner, &secrets).await;
         let obstacle = findings.as_ref().err().map(ToString::to_string);
         let findings = findings.unwrap_or_else(|_| listed(resource));
+        let mut events = events::about(client, &resource.owner, &findings, &secrets).await;
+        let repairs: Vec<_> = events.iter().filter(|event| REPAIRS.contains(&&*event.reason)).collect();
         let objects = findings.into_iter().map(|finding| Leaf::new(finding, &repairs)).collect();
-        Self { row, last_repair: repairs.last().cloned(), objects, obstacle }
+        let last_repair = repairs.last().copied().cloned();
+        events.drain(..events.len().saturating_sub(MOST_EVENTS));
+        Self { row, last_repair, objects, events, obstacle }
     }
 
     pub fn draw(&self) -> String {
@@ -77,8 +80,20 @@ impl Tree {
             let key = ObjectKey::new(kinds::group_of(&one.api_version), &one.kind, &one.namespace, &one.name);
             text += &format!("Retained, until someone deletes it: {}\n", printable(key));
         }
-        if let Some(Repair { time, reason, message }) = &self.last_repair {
+        if let Some(EventRow { time, reason, message, .. }) = &self.last_repair {
             text += &(printable(format!("Last repair, at {time}: {reason}, {message}")) + "\n");
+        }
+        let pods = self.objects.iter().flat_map(|leaf| &leaf.failing_pods);
+        let pods: Vec<_> = pods.map(|pod| [format!("  {}", pod.name), pod.cause.clone()].map(printable)).collect();
+        let events = self
+            .events
+            .iter()
+            .map(|one| [&format!("  {}", one.time), &one.reason, &one.object, &one.message].map(printable));
+        for (heading, lines) in [
+            ("Failing pods", Table::default().lines(&pods)),
+            ("Recent Events", Table::default().lines(&events.collect::<Vec<_>>())),
+        ] {
+            text.extend((!lines.is_empty()).then(|| format!("{heading}:\n{lines}")));
         }
         if let Some(obstacle) = &self.obstacle {
             text += &format!("The objects could not be compared: {}\n", printable(obstacle));
@@ -88,7 +103,7 @@ impl Tree {
 }
 
 impl Leaf {
-    fn new(Finding { key, state, health }: Finding, repairs: &[Repair]) -> Self {
+    fn new(Finding { key, state, health, pods }: Finding, repairs: &[&EventRow]) -> Self {
         let (state, drift, cause) = match state {
             ObjectState::InSync => ("InSync", Vec::new(), None),
             ObjectState::Drifted(pointers) => ("Drifted", pointers, None),
@@ -103,11 +118,19 @@ impl Leaf {
             None => (None, None),
             Some(Health::Current) => (Some("Healthy"), None),
             Some(Health::InProgress(finding)) => (Some("Progressing"), Some(finding)),
-            Some(Health::Failed(finding)) => (Some("Failed"), Some(finding)),
+            Some(Health::Failing(finding) | Health::Failed(finding)) => (Some("Failed"), Some(finding)),
         };
         let subject = format!("{key} ");
-        let last_repair = repairs.iter().rfind(|repair| repair.message.starts_with(&subject)).cloned();
-        Self { key, state, drift, health, message: cause.or(finding).unwrap_or_default(), last_repair }
+        let last_repair = repairs.iter().rfind(|repair| repair.message.starts_with(&subject)).copied().cloned();
+        Self {
+            key,
+            state,
+            drift,
+            health,
+            message: cause.or(finding).unwrap_or_default(),
+            last_repair,
+            failing_pods: pods,
+        }
     }
 
     fn cells(&self, branch: &str) -> [String; 4] {
@@ -131,23 +154,6 @@ fn listed(resource: &Resource) -> Vec<Finding> {
     let objects = Status::deserialize(&resource.object["status"]).unwrap_or_default().resources.into_iter().flatten();
     let keys =
         objects.map(|one| ObjectKey::new(kinds::group_of(&one.api_version), &one.kind, &one.namespace, &one.name));
-    keys.map(|key| Finding { key, state: ObjectState::Unknown(String::new()), health: None }).collect()
-}
-
-/// Oldest first, as far back as the cluster keeps Events.
-async fn repairs(client: &AdminClient, owner: &Owner) -> Result<Vec<Repair>, Error> {
-    let mut repairs = Vec::new();
-    let note = |Event { involved_object: subject, reason, message, event_time, last_timestamp, .. }| {
-        let (reason, message) = (reason.unwrap_or_default(), message.unwrap_or_default());
-        let is_owners =
-            subject.kind.as_deref() == Some(owner.kind.name()) && subject.name.as_ref() == Some(&owner.name);
-        // An Event from an earlier version of becket has only the second of these.
-        let time = event_time.map(|time| time.0).or(last_timestamp.map(|time| time.0)).unwrap_or_default();
-        if is_owners && REPAIRS.contains(&&*reason) {
-            repairs.push((time, Repair { time: format!("{time:.0}"), reason, message }));
-        }
-    };
-    client.list_each(&Kind::of::<Event>(), &Query::within(&owner.namespace), note).await?;
-    repairs.sort_by_key(|(time, _)| *time);
-    Ok(repairs.into_iter().map(|(_, repair)| repair).collect())
+    keys.map(|key| Finding { key, state: ObjectState::Unknown(String::new()), health: None, pods: Vec::new() })
+        .collect()
 }

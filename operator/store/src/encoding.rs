@@ -6,6 +6,9 @@ use flate2::write::GzEncoder;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+/// How much goes in one Secret, which holds 1 MiB.
+pub(crate) const PART_BYTES: usize = 900 << 10;
+
 /// The SHA-256 of the value's JSON. Keys are sorted, so it is the same in every build and may be stored.
 pub fn digest(value: &impl Serialize) -> String {
     sha256(&serde_json::to_vec(value).unwrap_or_default())

@@ -14,6 +14,7 @@ mod location;
 mod record;
 mod record_secret;
 mod release_record;
+mod renderings;
 mod wants;
 
 pub use capabilities::CapabilitiesUsed;
@@ -25,7 +26,8 @@ pub use location::{StorageLocation, is_dns_label, is_release_name};
 pub use record::{ConfigPolicy, Dependent, FileRecord, Orphaning, PendingDelete, Record, RecreateBackoff, Retained};
 pub use record_secret::{StoredRecord, read_record, record_ids, record_key, record_query};
 pub use release_record::{
-    Failure, HookPhase, HookRun, InputDigests, Operation, OperationKind, Phase, ReleaseRecord, Rendering, Revision,
-    RolledBack,
+    EarlierRevision, Failure, HookPhase, HookRun, InputDigests, Operation, OperationKind, Phase, ReleaseRecord,
+    Rendering, Revision, RolledBack,
 };
+pub use renderings::SavedRendering;
 pub use wants::{OwnerWants, waiting_wants, wants_of};

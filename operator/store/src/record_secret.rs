@@ -15,9 +15,9 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
-use crate::encoding::{gzip, sha256};
+use crate::encoding::{PART_BYTES, gzip, sha256};
 use crate::record::FORMAT;
-use crate::{Error, Record};
+use crate::{Error, Record, SavedRendering};
 
 const PREFIX: &str = "becket.";
 const DATA_KEY: &str = "record";
@@ -25,7 +25,6 @@ const DATA_KEY: &str = "record";
 const PARTS: &str = "becket.dev/parts";
 /// Label: the id of the owner whose record this Secret continues.
 const PART_OF: &str = "becket.dev/part-of";
-const PART_BYTES: usize = 900 << 10;
 
 /// One owner's record, which it dereferences to, and the means to write it back.
 pub struct StoredRecord {
@@ -76,7 +75,10 @@ impl StoredRecord {
 
     pub async fn delete(&mut self) -> Result<(), Error> {
         let Some(stored) = self.stored.take() else { return Ok(()) };
-        // The parts go first, as nothing would lead to them afterwards.
+        // The renderings and the parts go first, as nothing would lead to them afterwards.
+        if self.record.file.is_none() {
+            SavedRendering::delete_except(&self.client, &self.owner_id, &[]).await.map_err(Error::WriteRecord)?;
+        }
         if stored.has_parts() {
             self.delete_parts_except(&[]).await.map_err(Error::WriteRecord)?;
         }

@@ -8,10 +8,14 @@ use becket_chart::Hook;
 use becket_plan::json::text;
 use becket_plan::{Entry, ObjectKey, ReleaseId, kinds};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::clock::timestamp;
-use crate::{CapabilitiesUsed, StorageLocation};
+use crate::{CapabilitiesUsed, SavedRendering, StorageLocation};
+
+/// With the latest revision, that is as many as helm keeps by default.
+const MOST_EARLIER: usize = 9;
+const MOST_SAVED: usize = 5;
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -30,6 +34,12 @@ pub struct ReleaseRecord {
     /// Objects that were templates and are now hooks. They are out of the inventory, so that no upgrade prunes them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub former_templates: Vec<(ObjectKey, Entry)>,
+    /// The revisions that are neither deployed nor under way any more, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<EarlierRevision>,
+    /// The value of the rollback annotation for which a rollback has been started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback_request: Option<String>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -47,6 +57,22 @@ pub struct Revision {
     pub description: String,
     #[serde(rename = "runs")]
     pub hook_runs: Vec<HookRun>,
+    /// What had changed, for `becket history`. It is empty where the description says why the revision was made.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cause: String,
+    /// The commit or digest at which its input was read, if that came from git or OCI.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_revision: Option<String>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EarlierRevision {
+    /// Its rendering has only the chart's name and versions.
+    pub revision: Revision,
+    pub was_deployed: bool,
+    /// Where the whole rendering is, for the last few that were deployed.
+    pub saved: Option<SavedRendering>,
 }
 
 /// What a revision was made from. The first four fields are digests.
@@ -146,6 +172,9 @@ pub struct Operation {
     /// A reinstall that began as an upgrade. To the application, whose data stays, it still is one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_upgrade: bool,
+    /// A reinstall that began as a rollback.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_rollback: bool,
     /// When the server first refused an object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_since: Option<i64>,
@@ -155,7 +184,7 @@ pub struct Operation {
 pub enum OperationKind {
     Install,
     Upgrade,
-    /// Back to the deployed revision, after a failed upgrade.
+    /// Back to the deployed revision after a failed upgrade, or to the one that `becket rollback` names.
     Rollback,
     /// Back to the deployed revision, after helm was run by hand. It runs no hooks.
     Restore,
@@ -184,10 +213,14 @@ pub struct Failure {
 
 /// An input whose upgrade was rolled back, and which is therefore not tried again.
 #[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RolledBack {
     pub input: InputDigests,
     #[serde(rename = "setback")]
     pub failure: Failure,
+    /// `becket rollback` asked for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_requested: bool,
 }
 
 impl ReleaseRecord {
@@ -218,6 +251,44 @@ impl ReleaseRecord {
         }
     }
 
+    /// Whether `becket rollback` has put an earlier revision in the place of the input.
+    pub fn is_rolled_back_by_request(&self) -> bool {
+        self.rolled_back.as_ref().is_some_and(|rolled_back| rolled_back.is_requested)
+    }
+
+    /// Adds a revision to the earlier ones. Returns whether that has made a saved rendering needless.
+    pub fn add_earlier(&mut self, revision: &Revision, was_deployed: bool, saved: Option<SavedRendering>) -> bool {
+        let chart = &revision.rendering.metadata;
+        let metadata = json!({"name": chart["name"], "version": chart["version"], "appVersion": chart["appVersion"]});
+        let rendering = Arc::new(Rendering { metadata, ..Rendering::default() });
+        let revision = Revision { rendering, hook_runs: Vec::new(), ..revision.clone() };
+        let before = self.saved_renderings();
+        self.earlier.retain(|one| one.revision.location == revision.location && one.revision.number != revision.number);
+        self.earlier.push(EarlierRevision { revision, was_deployed, saved });
+        self.earlier.sort_by_key(|one| one.revision.number);
+
+        // Repairs and failed upgrades must not crowd out what can be rolled back to.
+        let mut kept = Vec::new();
+        let mut is_newest_saved = |one: &mut EarlierRevision| {
+            let is_new = one.saved.as_ref().is_some_and(|saved| !kept.contains(saved));
+            one.saved.take_if(|_| is_new && kept.len() >= MOST_SAVED);
+            kept.extend(one.saved.clone().filter(|_| is_new));
+            is_new && one.saved.is_some()
+        };
+        let mut age = 0;
+        self.earlier.reverse();
+        self.earlier.retain_mut(|one| {
+            age += 1;
+            is_newest_saved(one) || age <= MOST_EARLIER
+        });
+        self.earlier.reverse();
+        before.iter().any(|saved| !kept.contains(saved))
+    }
+
+    pub fn saved_renderings(&self) -> Vec<SavedRendering> {
+        self.earlier.iter().filter_map(|one| one.saved.clone()).collect()
+    }
+
     /// The key of the latest revision in Helm's history.
     pub fn storage_key(&self) -> Option<ObjectKey> {
         self.latest().map(|revision| revision.location.key(revision.number))
@@ -240,13 +311,18 @@ impl Operation {
             failure: None,
             prunes_data: false,
             was_upgrade: false,
+            was_rollback: false,
             refused_since: None,
         }
     }
 
     /// What the chart's hooks and its users take the operation for.
     pub fn apparent_kind(&self) -> OperationKind {
-        if self.was_upgrade { OperationKind::Upgrade } else { self.kind }
+        match self {
+            Self { was_upgrade: true, .. } => OperationKind::Upgrade,
+            Self { was_rollback: true, .. } => OperationKind::Rollback,
+            Self { kind, .. } => *kind,
+        }
     }
 
     pub fn has_hook_in(&self, phase: HookPhase) -> bool {
@@ -269,7 +345,8 @@ impl OperationKind {
 impl Revision {
     /// The same content as a new revision.
     pub fn again(&self, number: u32, description: String) -> Self {
-        Self { number, description, last_deployed: timestamp(), hook_runs: Vec::new(), ..self.clone() }
+        let (hook_runs, cause) = Default::default();
+        Self { number, description, last_deployed: timestamp(), hook_runs, cause, ..self.clone() }
     }
 
     /// The Job or Pod of the hook that is running.
@@ -293,5 +370,28 @@ impl Rendering {
 
     pub fn has_hooks_for(&self, event: &str) -> bool {
         self.hooks.iter().any(|hook| hook.events.iter().any(|one| one == event))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Record;
+
+    #[test]
+    fn the_last_five_renderings_outlast_any_number_of_repairs_and_failures() {
+        let sample: Record = serde_json::from_str(include_str!("record/format-1.json")).unwrap();
+        let (model, mut record) = (sample.release.latest().unwrap().clone(), ReleaseRecord::default());
+        let mut add = |number: u32, content: Option<u32>| {
+            let saved = content.map(|content| SavedRendering { digest: content.to_string(), parts: 1 });
+            record.add_earlier(&model.again(number, String::new()), saved.is_some(), saved)
+        };
+        assert_eq!(
+            [1, 2, 3, 4, 5, 6].map(|number| add(number, Some(number))),
+            [false, false, false, false, false, true]
+        );
+        assert!((7..30).all(|number| !add(number, Some(6).filter(|_| number % 2 == 0))));
+        let numbers: Vec<_> = record.earlier.iter().map(|one| one.revision.number).collect();
+        assert_eq!(numbers, [2, 3, 4, 5, 21, 22, 23, 24, 25, 26, 27, 28, 29]);
     }
 }

@@ -24,6 +24,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=='Ready')].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=='Healthy')].status
+      name: Healthy
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -56,10 +59,16 @@ spec:
           status:
             description: What becket last did and saw.
             properties:
+              chartVersion:
+                description: The version of the chart that is deployed. Absent for
+                  an Addon.
+                type: string
               conditions:
                 description: '`Ready` is True when everything is applied and in sync,
                   and with `wait` also healthy. `Failed` is True while an error stands,
-                  as in k3s.'
+                  as in k3s. `Healthy` says whether the objects and their pods work.
+                  For kstatus, `Reconciling` is present while becket is at work, and
+                  `Stalled` while a failure stands.'
                 items:
                   description: One aspect of the state.
                   properties:
@@ -78,10 +87,11 @@ spec:
                       description: The cause, as one word that programs can rely on.
                       type: string
                     status:
-                      description: '`True` or `False`.'
+                      description: '`True`, `False` or `Unknown`.'
                       type: string
                     type:
-                      description: '`Ready` or `Failed`.'
+                      description: '`Ready`, `Failed`, `Healthy`, `Reconciling` or
+                        `Stalled`.'
                       type: string
                   required:
                   - type

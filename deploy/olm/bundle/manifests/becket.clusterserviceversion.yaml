@@ -299,10 +299,23 @@ spec:
         path: wait
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: When upgrades and reinstalls may start. The default is that of
+          `--window`, and `{}` means at any time.
+        displayName: window
+        path: window
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors:
+      - description: The version of the chart that is deployed. Absent for an Addon.
+        displayName: chartVersion
+        path: chartVersion
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: '`Ready` is True when everything is applied and in sync, and
           with `wait` also healthy. `Failed` is True while an error stands, as in
-          k3s.'
+          k3s. `Healthy` says whether the objects and their pods work. For kstatus,
+          `Reconciling` is present while becket is at work, and `Stalled` while a
+          failure stands.'
         displayName: conditions
         path: conditions
         x-descriptors:
@@ -456,6 +469,12 @@ spec:
         path: wait
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: When upgrades and reinstalls may start. The default is that of
+          `--window`, and `{}` means at any time.
+        displayName: window
+        path: window
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors: []
       version: v1
     - description: One file of a manifests directory. becket writes it; edit the file
@@ -474,9 +493,16 @@ spec:
         displayName: source
         path: source
       statusDescriptors:
+      - description: The version of the chart that is deployed. Absent for an Addon.
+        displayName: chartVersion
+        path: chartVersion
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: '`Ready` is True when everything is applied and in sync, and
           with `wait` also healthy. `Failed` is True while an error stands, as in
-          k3s.'
+          k3s. `Healthy` says whether the objects and their pods work. For kstatus,
+          `Reconciling` is present while becket is at work, and `Stalled` while a
+          failure stands.'
         displayName: conditions
         path: conditions
         x-descriptors:

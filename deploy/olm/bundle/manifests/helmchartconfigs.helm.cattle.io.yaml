@@ -258,6 +258,22 @@ spec:
                 description: Waits, up to `timeout`, until the objects are healthy.
                   Ready then also means healthy.
                 type: boolean
+              window:
+                description: When upgrades and reinstalls may start. The default is
+                  that of `--window`, and `{}` means at any time.
+                properties:
+                  duration:
+                    description: How long it stays open, as a Go duration.
+                    type: string
+                  schedule:
+                    description: When it opens, as the five fields of cron. `0 2 *
+                      * SAT` is each Saturday at 02:00.
+                    type: string
+                  timeZone:
+                    description: The schedule's time zone, such as `Europe/Berlin`.
+                      The default is `UTC`.
+                    type: string
+                type: object
             type: object
         type: object
     served: true

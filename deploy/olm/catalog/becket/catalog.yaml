@@ -337,10 +337,23 @@ properties:
           path: wait
           x-descriptors:
           - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: When upgrades and reinstalls may start. The default is that
+            of `--window`, and `{}` means at any time.
+          displayName: window
+          path: window
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         statusDescriptors:
+        - description: The version of the chart that is deployed. Absent for an Addon.
+          displayName: chartVersion
+          path: chartVersion
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         - description: '`Ready` is True when everything is applied and in sync, and
             with `wait` also healthy. `Failed` is True while an error stands, as in
-            k3s.'
+            k3s. `Healthy` says whether the objects and their pods work. For kstatus,
+            `Reconciling` is present while becket is at work, and `Stalled` while
+            a failure stands.'
           displayName: conditions
           path: conditions
           x-descriptors:
@@ -495,6 +508,12 @@ properties:
           path: wait
           x-descriptors:
           - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: When upgrades and reinstalls may start. The default is that
+            of `--window`, and `{}` means at any time.
+          displayName: window
+          path: window
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         statusDescriptors: []
         version: v1
       - description: One file of a manifests directory. becket writes it; edit the
@@ -513,9 +532,16 @@ properties:
           displayName: source
           path: source
         statusDescriptors:
+        - description: The version of the chart that is deployed. Absent for an Addon.
+          displayName: chartVersion
+          path: chartVersion
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
         - description: '`Ready` is True when everything is applied and in sync, and
             with `wait` also healthy. `Failed` is True while an error stands, as in
-            k3s.'
+            k3s. `Healthy` says whether the objects and their pods work. For kstatus,
+            `Reconciling` is present while becket is at work, and `Stalled` while
+            a failure stands.'
           displayName: conditions
           path: conditions
           x-descriptors:

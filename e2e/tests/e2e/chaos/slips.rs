@@ -9,6 +9,8 @@ use super::input::MANIFESTS;
 use super::site::{Ending, Site};
 
 const SUSPEND: &str = "becket.dev/suspend";
+const HOLD: &str = "becket.dev/hold";
+const ROLLBACK: &str = "becket.dev/rollback";
 
 #[derive(Clone, Copy, Debug)]
 enum Slip {
@@ -28,6 +30,9 @@ enum Slip {
     EditSettings,
     EditPort,
     Suspend(bool),
+    Hold(bool),
+    /// By this many revisions. The revision may be one that becket has not kept.
+    RollBack(u64),
 }
 
 pub fn step(site: &mut Site) {
@@ -66,6 +71,8 @@ fn draw(site: &mut Site) -> Slip {
         Slip::EditInput(random.choice(["HelmChart", "HelmChartConfig", "Secret"]).unwrap()),
         Slip::EditSettings,
         Slip::Suspend(random.bool()),
+        Slip::Hold(random.bool()),
+        Slip::RollBack(random.u64(1..3)),
     ];
     slips.extend((!episode.has_edited_port).then_some(Slip::EditPort));
     random.choice(slips).unwrap()
@@ -87,6 +94,8 @@ fn update_model(site: &mut Site, slip: Slip) {
         }
         Slip::Rename(name) => _ = episode.renamed.insert(name),
         Slip::Delete("HelmChart", _) => episode.has_deleted_chart = true,
+        // The earlier revision has another password, and the upgrade after it may generate a third.
+        Slip::RollBack(_) => episode.has_new_input = true,
         Slip::EditPort => episode.has_edited_port = true,
         _ => {}
     }
@@ -136,7 +145,13 @@ fn carry_out(site: &mut Site, slip: Slip) {
         }
         Slip::EditSettings => patch(&client, "ConfigMap", "settings", json!({"data": {"editions": "by hand"}})),
         Slip::EditPort => set_port(&client, 81),
-        Slip::Suspend(is_on) => suspend(&client, is_on),
+        Slip::Suspend(is_on) => annotate(&client, json!({SUSPEND: is_on.then_some("true")})),
+        Slip::Hold(is_on) => annotate(&client, json!({HOLD: is_on.then_some("true")})),
+        Slip::RollBack(steps) => {
+            let chart = client.raw_get(&path(&client, "HelmChart", "app")).unwrap_or_default();
+            let revision = chart["status"]["revision"].as_u64().unwrap_or_default().saturating_sub(steps);
+            annotate(&client, json!({ROLLBACK: format!("{revision}@{}", site.story.len())}));
+        }
     }
 }
 
@@ -148,7 +163,7 @@ pub fn end(site: &mut Site) {
         site.story.push("every file is saved as it was".into());
         site.save_all();
     }
-    suspend(&site.client, false);
+    annotate(&site.client, json!({SUSPEND: null, HOLD: null, ROLLBACK: null}));
     if site.episode.has_edited_port && !["reinstall", "replace"].contains(&site.input.policy) {
         set_port(&site.client, 80);
     }
@@ -200,8 +215,8 @@ fn patch(client: &Client, kind: &str, name: &str, change: Value) {
     _ = client.raw("PATCH", &path(client, kind, name), "application/merge-patch+json", &change);
 }
 
-fn suspend(client: &Client, is_on: bool) {
-    patch(client, "HelmChart", "app", json!({"metadata": {"annotations": {SUSPEND: is_on.then_some("true")}}}));
+fn annotate(client: &Client, annotations: Value) {
+    patch(client, "HelmChart", "app", json!({"metadata": {"annotations": annotations}}));
 }
 
 fn set_port(client: &Client, port: u16) {

@@ -12,13 +12,6 @@ mod template;
 
 use becket_e2e::*;
 
-#[track_caller]
-fn assert_has(text: &str, needles: &[&str]) {
-    for needle in needles {
-        assert!(text.contains(needle), "{needle:?} is not in:\n{text}");
-    }
-}
-
 /// The standard error of a command that must have ended with `code`.
 #[track_caller]
 fn refusal(output: Output, code: i32) -> String {

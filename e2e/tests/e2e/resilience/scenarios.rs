@@ -1,4 +1,4 @@
-//! Five operations, and what must hold after each whatever happened on the way.
+//! Six operations, and what must hold after each whatever happened on the way.
 
 use becket_e2e::*;
 
@@ -10,6 +10,7 @@ pub enum Scenario {
     Install,
     Upgrade,
     Reinstall,
+    Rollback,
     HandOff,
     Uninstall,
 }
@@ -70,6 +71,10 @@ impl<'t> Run<'t> {
             self.password = self.client.secret_value("web", "password");
             self.address = self.client.get("Service", "web")["spec"]["clusterIP"].clone();
         }
+        if self.scenario == Scenario::Rollback {
+            self.declare("first", "goodbye");
+            self.client.wait_ready("first");
+        }
     }
 
     pub fn act(&self) {
@@ -79,6 +84,7 @@ impl<'t> Run<'t> {
             Scenario::Reinstall => {
                 drop(self.client.edit("Service", "web", |service| service["spec"]["ports"][0]["port"] = json!(81)))
             }
+            Scenario::Rollback => drop(self.client.annotate("HelmChart", "first", "becket.dev/rollback", Some("1"))),
             Scenario::HandOff => {
                 self.declare("second", "hello");
                 self.client.delete("HelmChart", "first");
@@ -103,6 +109,7 @@ impl<'t> Run<'t> {
                     && client.owner("first")["status"]["revision"] == 2
                     && client.is_ready("first")
             }
+            Scenario::Rollback => client.owner("first")["status"]["revision"] == 3,
             Scenario::HandOff => !client.exists("HelmChart", "first") && client.is_ready("second"),
             Scenario::Uninstall => !client.exists("HelmChart", "first"),
         }
@@ -127,8 +134,13 @@ impl<'t> Run<'t> {
             return;
         }
         let release = if scenario == Scenario::HandOff { "second" } else { "first" };
-        let revisions = if matches!(scenario, Scenario::Upgrade | Scenario::Reinstall) { 2 } else { 1 };
-        assert_eq!(client.history(release), ["1 superseded", &format!("{revisions} deployed")][2 - revisions..]);
+        let revisions = match scenario {
+            Scenario::Rollback => 3,
+            Scenario::Upgrade | Scenario::Reinstall => 2,
+            _ => 1,
+        };
+        let status = |number| format!("{number} {}", if number == revisions { "deployed" } else { "superseded" });
+        assert_eq!(client.history(release), (1..=revisions).map(status).collect::<Vec<_>>());
         for helm in self.test.helms() {
             let history = helm.json(&format!("history {release} --namespace {} --output json", client.ns()));
             let deployed = items(&history).iter().filter(|one| one["status"] == "deployed");
@@ -143,7 +155,7 @@ impl<'t> Run<'t> {
             assert_eq!(client.uids(&WORKLOAD) == self.workload, scenario != Scenario::Reinstall);
             assert_eq!(service["spec"]["clusterIP"], self.address);
         }
-        if scenario == Scenario::Reinstall {
+        if matches!(scenario, Scenario::Reinstall | Scenario::Rollback) {
             assert_eq!(password, self.password);
         }
     }

@@ -104,6 +104,11 @@ fn a_reinstall_withstands_faults() {
 }
 
 #[test]
+fn a_rollback_withstands_faults() {
+    withstand(Scenario::Rollback);
+}
+
+#[test]
 fn a_hand_off_withstands_faults() {
     withstand(Scenario::HandOff);
 }

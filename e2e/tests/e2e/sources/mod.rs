@@ -22,11 +22,6 @@ fn wait_value(t: &Test, config_map: &str, value: &str) {
     t.wait_field("ConfigMap", config_map, "/data/key", value);
 }
 
-#[track_caller]
-fn assert_has(text: &str, needles: &[&str]) {
-    needles.iter().for_each(|needle| assert!(text.contains(needle), "{needle:?} is not in:\n{text}"));
-}
-
 /// A repository whose folder `site` has the ConfigMaps `a` and `b`, with the value `one`.
 fn repository(t: &Test) -> Repository {
     let repository = Repository::new(t, "repo");

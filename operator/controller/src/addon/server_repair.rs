@@ -9,7 +9,7 @@ use std::path::Path;
 use becket_api::Reason;
 use becket_api::names::OWNER;
 use becket_apply::redact::some_of;
-use becket_apply::{ApplySet, NotReady, Result, Retry, Role, observe_wanted, plan_writes};
+use becket_apply::{ApplySet, NotReady, Result, Retry, Role, health, observe_wanted, plan_writes};
 use becket_cluster::{Mode, metadata_of};
 use becket_plan::{Action, ObjectKey, differences, json, managers};
 use becket_store::Record;
@@ -59,6 +59,9 @@ pub(super) async fn due_repairs(
     let mut reapplied = None;
     for key in set.objects.iter().map(|object| &object.key) {
         let live = observation.object(key);
+        if let Some(live) = live {
+            health::note(cx, key, &health::health(cx.admin, key, live).await);
+        }
         let own_marks = live.filter(|live| json::label(live, HASH).is_some()).map(marks_of);
         let is_unmarked = own_marks.is_none() && (marks.contains_key(key) || live.is_none());
         let differs = match (actions.get(key), live) {

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use becket_api::names::{ADDON_GROUP, HELM_GROUP, RECORD_TYPE};
+use becket_api::names::{ADDON_GROUP, HELM_GROUP, RECORD_TYPE, RENDERING_TYPE};
 use becket_apply::redact::{MASK, Secrets};
 use becket_cluster::Effect;
 use becket_plan::json::{self, annotation, label, uid};
@@ -51,7 +51,12 @@ impl Change {
         let (key, object) = (key_of(effect), subject(effect));
         let is_history = label(object, "owner") == Some("helm") && key.name.starts_with("sh.helm.release.");
         let is_hook = annotation(object, "helm.sh/hook").is_some();
-        if is_history || is_hook || object["type"] == RECORD_TYPE || key.is(ADDON_GROUP, "Addon") {
+        if is_history
+            || is_hook
+            || object["type"] == RECORD_TYPE
+            || object["type"] == RENDERING_TYPE
+            || key.is(ADDON_GROUP, "Addon")
+        {
             return None;
         }
         let is_recreated = matches!(effect, Effect { before: Some(old), after: Some(new) } if uid(old) != uid(new));

@@ -25,11 +25,22 @@ pub(crate) struct Request {
     pub was_ready: bool,
 }
 
+impl Request {
+    /// For a reconcile outside the queue, which looks at every object.
+    pub fn of_all(trigger: Trigger) -> Self {
+        let (dirty_objects, dirty_inputs) = Default::default();
+        Self { trigger, triggered_at: Instant::now(), dirty_objects, dirty_inputs, was_ready: false }
+    }
+}
+
 /// What one reconcile gives back to the queue.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Completion {
     /// `None` for an owner that is not this instance's.
     pub reason: Option<Reason>,
+    /// The reason of the condition `Healthy`. `None` while that is unknown.
+    pub health: Option<Reason>,
+    pub pause: Option<Pause>,
     pub requeue_at: Option<Instant>,
     /// The owner has yet to show which objects it wants, and soon will.
     pub is_pending: bool,
@@ -38,6 +49,14 @@ pub(crate) struct Completion {
     /// How many objects it retains.
     pub retained: Option<usize>,
     pub is_fetching: bool,
+}
+
+/// What a person has done to keep an owner from following its input.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Pause {
+    Hold,
+    Rollback,
+    Suspend,
 }
 
 #[derive(Default)]
@@ -167,6 +186,11 @@ impl QueueEntry {
 
     pub fn is_behind(&self, generation: i64) -> bool {
         self.running == Some(Trigger::InputChanged) || self.has_new_input() || self.generation < generation
+    }
+
+    /// Whether the status may not yet reflect the latest input.
+    pub fn has_unreported_input(&self) -> bool {
+        self.is_behind(0)
     }
 
     pub fn may_be_pending(&self) -> bool {

@@ -7,7 +7,9 @@ use std::time::Duration;
 use becket_api::Reason;
 use becket_apply::redact::{LONGEST_EVENT, printable};
 use becket_directory::Trees;
+use becket_notify::{Notice, Topic};
 use becket_remote::{Fetched, Folder, Known, Poller, Remote, Store, checksum};
+use tokio::sync::RwLock;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
@@ -21,6 +23,7 @@ pub(super) struct Source<'a> {
     remote: &'a Remote,
     poller: Poller<'a>,
     status: StatusEntry<'a>,
+    swaps: &'a RwLock<()>,
     keeps_trees: bool,
     folder: Option<Folder>,
     /// The tree before that. It stays until the next poll, as a reconcile may still be reading a chart in it.
@@ -28,9 +31,15 @@ pub(super) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(controller: &'a Controller, remote: &'a Remote, status: StatusEntry<'a>, store: Store) -> Self {
+    pub fn new(
+        controller: &'a Controller,
+        remote: &'a Remote,
+        status: StatusEntry<'a>,
+        store: Store,
+        swaps: &'a RwLock<()>,
+    ) -> Self {
         let (keeps_trees, poller) = (store.is_cache(), Poller::new(remote, &controller.settings.sources, store));
-        Self { controller, remote, poller, status, keeps_trees, folder: None, earlier: None }
+        Self { controller, remote, poller, status, swaps, keeps_trees, folder: None, earlier: None }
     }
 
     /// Goes on with a tree from the cache, if the cluster says that these very files were accepted, under the same keys.
@@ -86,6 +95,8 @@ impl<'a> Source<'a> {
             Err(error) => status.error = Some(printable(&error.to_string(), LONGEST_EVENT / 2)),
         }
         // Stored first, or after a restart the cache could bring back a tree that is older than what is applied.
+        let swaps = self.swaps;
+        let _swapping = swaps.read().await;
         let is_stored = self.status.set(status.clone()).await;
         let swapped = match (polled, &status.error) {
             (Ok(Some(Fetched { revision, folder })), _) if is_stored => Some(self.swap(folder, &revision.id)),
@@ -128,7 +139,14 @@ impl<'a> Source<'a> {
             }
             _ => return,
         };
-        self.status.event(reason, printable(&message, LONGEST_EVENT)).await;
+        let (message, subject) = (printable(&message, LONGEST_EVENT), format!("Source {url}"));
+        let (notifier, commit) = (&self.controller.notifier, Some(revision.id.clone()).filter(|id| !id.is_empty()));
+        if before.error.is_some() {
+            notifier.assume_told(&subject, &Reason::SourceUnavailable.to_string());
+        }
+        let topic = if error.is_some() { Topic::Failed } else { Topic::Recovered };
+        notifier.tell(Notice { topic, subject, reason: reason.to_string(), message: message.clone(), commit });
+        self.status.event(reason, message).await;
     }
 
     /// No file of a HelmChart changes when only its local chart does.

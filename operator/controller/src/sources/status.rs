@@ -1,6 +1,6 @@
 //! The ConfigMap that says which revision each source of this instance is at.
 //!
-//! It is the only place that has the current commit, so a commit costs one write however many files there are.
+//! It is the only place that has the current commit, so a commit costs two writes however many files there are.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -40,9 +40,16 @@ pub struct SourceStatus {
     /// Why the last poll failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The last revision that the status of every HelmChart and Addon has reflected.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reconciled: String,
 }
 
 impl SourceStatus {
+    pub fn is_reconciled(&self) -> bool {
+        self.reconciled == self.revision.id
+    }
+
     /// Empty if the ConfigMap cannot be understood.
     pub fn all_in(map: &ConfigMap) -> Vec<Self> {
         map.data.as_ref().and_then(|data| serde_json::from_str(data.get(KEY)?).ok()).unwrap_or_default()
@@ -107,6 +114,18 @@ impl<'a> StatusMap<'a> {
         self.state.lock().await.statuses.clone()
     }
 
+    /// If the write fails, the next poll makes it.
+    pub async fn note_reconciled(&self, reconciled: &[SourceStatus]) {
+        let mut state = self.state.lock().await;
+        for (own, reconciled) in state.statuses.iter_mut().zip(reconciled) {
+            own.reconciled.clone_from(&reconciled.revision.id);
+        }
+        state.is_stored = false;
+        if let Err(error) = self.store(&mut state).await {
+            tracing::debug!("cannot write {}: {error}", self.key);
+        }
+    }
+
     /// Never returns.
     pub async fn keep_watching(&self) {
         loop {
@@ -162,9 +181,10 @@ impl StatusEntry<'_> {
     /// Writes only if there is something new. Returns false if that has failed, and is to be tried again.
     pub async fn set(&self, status: SourceStatus) -> bool {
         let mut state = self.map.state.lock().await;
-        if let Some(own) = state.statuses.get_mut(self.index).filter(|own| **own != status) {
-            *own = status;
-            state.is_stored = false;
+        if let Some(own) = state.statuses.get_mut(self.index) {
+            let status = SourceStatus { reconciled: own.reconciled.clone(), ..status };
+            let is_same = std::mem::replace(own, status.clone()) == status;
+            state.is_stored &= is_same;
         }
         let stored = self.map.store(&mut state).await;
         stored.inspect_err(|error| tracing::warn!("cannot write {}: {error}", self.map.key)).is_ok()

@@ -10,6 +10,7 @@ fn check(group: &str, kind: &str, base: &str, cases: &[(&str, &str)]) {
         let verdict = match health(&ObjectKey::new(group, kind, "n", "x"), &live) {
             Health::Current => "current".to_owned(),
             Health::InProgress(why) => format!("waiting: {why}"),
+            Health::Failing(why) => format!("failing: {why}"),
             Health::Failed(why) => format!("failed: {why}"),
         };
         assert!(verdict.starts_with(expected), "{kind} with {change}: {verdict}");
@@ -108,7 +109,7 @@ fn sets_count_their_pods() {
         &[
             ("{}", "current"),
             ("{spec: {replicas: 0}}", "waiting: old pods"),
-            ("{status: {conditions: [{type: ReplicaFailure, status: 'True'}]}}", "waiting: it cannot create"),
+            ("{status: {conditions: [{type: ReplicaFailure, status: 'True'}]}}", "failing: it cannot create"),
         ],
     );
 }

@@ -49,7 +49,13 @@ pub(crate) async fn adopt(
     let rendering =
         Rendering { manifest, as_revision: number, as_upgrade: number > 1, ..Rendering::clone(&rendered.rendering) };
     let description = text(&found.get::<Value>("info"), "/description").to_owned();
-    let revision = Revision { number, description, rendering: Arc::new(rendering), ..rendered.clone() };
+    let revision = Revision {
+        number,
+        description,
+        cause: "adopted as it stood".into(),
+        rendering: Arc::new(rendering),
+        ..rendered.clone()
+    };
     let stored = objects::of_revision(cx, &record.inventory, &revision).await?;
     let keys = |objects: &[Object]| objects.iter().map(|object| object.key.clone()).collect::<BTreeSet<_>>();
     if keys(&stored) != keys(rendered_objects) || stored.iter().any(|object| check_annotations(object).is_err()) {

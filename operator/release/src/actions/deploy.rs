@@ -9,7 +9,7 @@ use becket_plan::Object;
 use becket_plan::json::{label, text};
 use becket_store::clock::timestamp;
 use becket_store::status::{PENDING_INSTALL, PENDING_ROLLBACK, PENDING_UPGRADE};
-use becket_store::{EncodedRelease, Operation, OperationKind, Record, Rendering, Revision};
+use becket_store::{EncodedRelease, HelmRelease, Operation, OperationKind, Record, Rendering, Revision};
 use serde_json::Value;
 
 use super::{generated, preflight};
@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::lookup::render_for_cluster;
 use crate::render::RenderInput;
 use crate::storage::HelmStorage;
-use crate::{crds, objects, roles};
+use crate::{crds, earlier, hold, objects, roles};
 
 /// A revision that is rendered, but not yet in the record.
 pub(crate) struct NewRevision {
@@ -80,7 +80,7 @@ pub(crate) async fn render(
 
     let found_since = input.found.as_ref().map(|found| text(&found.get::<Value>("info"), "/first_deployed").to_owned());
     let since = deployed.map(|deployed| deployed.first_deployed.clone()).or(found_since);
-    let mut revision = Revision {
+    let revision = Revision {
         location: location.clone(),
         number,
         input: input.digests.clone(),
@@ -96,21 +96,38 @@ pub(crate) async fn render(
         last_deployed: timestamp(),
         description: if is_upgrade { "Upgrade complete" } else { "Install complete" }.into(),
         hook_runs: Vec::new(),
+        cause: deployed.map(|deployed| hold::cause(deployed, input)).unwrap_or_default(),
+        source_revision: cx.directory.source_revision(&cx.owner.key()).await,
     };
     storage.set_chart(&input.digests.content, chart);
+    let mut new = done!(check(cx, record, grace, revision, input.found.as_ref(), kind).await?);
+    let cx = &cx.for_revision(&new.revision);
+    let existing = generated::existing(cx, record, input, &new.revision.rendering, &new.observation).await?;
+    if !existing.is_empty() {
+        let (first, second) = (Arc::unwrap_or_clone(new.revision.rendering), render().await?.rendering);
+        new.revision.rendering =
+            Arc::new(generated::keep(first, second, existing, location.id.namespace.clone()).await?);
+        new.objects = objects::of_revision(cx, &record.inventory, &new.revision).await?;
+    }
+    Ok(Step::Done(NewRevision { warnings: output.warnings, ..new }))
+}
+
+/// Checks that the revision's objects can be applied, and reads the live ones. `found` is a release that the record lacks.
+pub(super) async fn check(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    grace: &mut GraceTimer,
+    revision: Revision,
+    found: Option<&HelmRelease>,
+    kind: OperationKind,
+) -> Result<Step<NewRevision>> {
     let cx = &cx.for_revision(&revision);
-    let mut objects = objects::of_revision(cx, &record.inventory, &revision).await?;
+    let objects = objects::of_revision(cx, &record.inventory, &revision).await?;
     preflight::check_objects(cx, &objects, &revision, kind).await?;
     preflight::check_rights(cx, &record.inventory, &objects).await?;
     let mut observation = done!(preflight::observe(cx, record, grace, &objects).await?);
-    roles::claim_former_hooks_and_crds(cx, &record.release, input.found.as_ref(), &mut observation);
-    let existing = generated::existing(cx, record, input, &revision.rendering, &observation).await?;
-    if !existing.is_empty() {
-        let (first, second) = (Arc::unwrap_or_clone(revision.rendering), render().await?.rendering);
-        revision.rendering = Arc::new(generated::keep(first, second, existing, location.id.namespace.clone()).await?);
-        objects = objects::of_revision(cx, &record.inventory, &revision).await?;
-    }
-    Ok(Step::Done(NewRevision { revision, objects, observation, warnings: output.warnings }))
+    roles::claim_former_hooks_and_crds(cx, &record.release, found, &mut observation);
+    Ok(Step::Done(NewRevision { revision, objects, observation, warnings: Vec::new() }))
 }
 
 /// Checks the revision, and makes it the record's operation in the place of any that is unfinished.
@@ -118,7 +135,7 @@ pub(crate) async fn start(
     cx: &ReleaseContext<'_>,
     record: &mut Record,
     storage: &mut HelmStorage,
-    input: &NewInput,
+    found: Option<&HelmRelease>,
     kind: OperationKind,
     NewRevision { revision, objects, observation, warnings }: NewRevision,
 ) -> Result<Prepared> {
@@ -133,7 +150,7 @@ pub(crate) async fn start(
     roles::take_back_former_templates(record);
 
     let mut last_applied = objects::left_by_operation(cx, record).await?;
-    if let Some(found) = &input.found {
+    if let Some(found) = found {
         last_applied.extend(objects::inherit(cx, &mut record.inventory, found, &revision.location).await?);
     }
     let release = &mut record.release;
@@ -142,7 +159,8 @@ pub(crate) async fn start(
     let mut owners = observation.live.values().filter_map(|one| label(one.object.as_ref()?, OWNER));
     let inherits = !release.former_locations.is_empty() || owners.any(|id| id != cx.identity.id);
     release.rolled_back = None;
-    let prunes_data = cx.spec.options.prune_data == Some(true);
+    earlier::keep_abandoned(release);
+    let prunes_data = cx.spec.options.prune_data == Some(true) && kind != OperationKind::Rollback;
     release.operation = Some(Operation {
         last_applied: Arc::new(last_applied),
         inherits,

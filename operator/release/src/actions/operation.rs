@@ -24,7 +24,7 @@ use crate::error::{Error, Result};
 use crate::memory::ReleaseMemory;
 use crate::refusals;
 use crate::storage::HelmStorage;
-use crate::{hooks, objects};
+use crate::{earlier, hooks, objects};
 
 /// How long a refused object is tried again before its upgrade is rolled back.
 const RETRY_SECONDS: i64 = 5;
@@ -107,8 +107,9 @@ async fn run_phases(
     objects: &[Object],
     mut observation: Option<Observation>,
 ) -> Result<Finish> {
-    let Operation { kind, revision, phase, .. } = operation(record)?.clone();
-    let (pre_event, post_event) = operation(record)?.apparent_kind().hook_events().unzip();
+    let Operation { revision, phase, .. } = operation(record)?.clone();
+    let kind = operation(record)?.apparent_kind();
+    let (pre_event, post_event) = kind.hook_events().unzip();
     if phase == Phase::PreHooks {
         if let Some(event) = pre_event.filter(|event| revision.rendering.has_hooks_for(event)) {
             done!(hooks::run(cx, record, &mut memory.hook, event).await?);
@@ -168,7 +169,7 @@ async fn run_phases(
     if let Some(event) = post_event.filter(|_| revision.hook_runs.iter().all(|run| run.event != "test")) {
         done!(hooks::run(cx, record, &mut memory.hook, event).await?);
     }
-    if cx.spec.options.test == Some(true) && has_new_content(&record.release) {
+    if cx.spec.options.test == Some(true) && kind != OperationKind::Rollback && has_new_content(&record.release) {
         done!(hooks::run(cx, record, &mut memory.hook, "test").await?);
     }
     match prune(cx, record, &mut memory.grace, cause, |_| true).await {
@@ -220,9 +221,13 @@ async fn commit(
     let (kind, revision) = (operation(record)?.apparent_kind(), operation(record)?.revision.clone());
     storage.write_deployed(cx, &record.release, &revision, objects).await?;
     storage.purge_former(cx, &mut record.release).await?;
+    let has_needless = earlier::keep_deployed(cx, &mut record.release).await?;
     let message = format!("{revision} is deployed");
     (record.release.deployed, record.release.operation) = (Some(revision), None);
     record::save(cx, record).await?;
+    if has_needless {
+        earlier::delete_needless(cx, &record.release).await;
+    }
     match kind {
         OperationKind::Install => cx.event(Reason::Installed, message),
         OperationKind::Upgrade => cx.event(Reason::Upgraded, message),

@@ -5,7 +5,7 @@
 use becket_api::Reason;
 use becket_apply::redact::{LONGEST_CONDITION, some_of};
 use becket_apply::{
-    Applied, ApplySet, DriftBackoffs, Error, Note, RecreatePlan, apply, plan_recreate, schedule_deletes,
+    Applied, ApplySet, DriftBackoffs, Error, NotReady, Note, RecreatePlan, apply, plan_recreate, schedule_deletes,
 };
 use becket_plan::Scope;
 use becket_store::{Operation, OperationKind, Phase, Record, Revision, StoredRecord};
@@ -13,6 +13,7 @@ use becket_store::{Operation, OperationKind, Phase, Record, Revision, StoredReco
 use super::drift::Rejected;
 use crate::context::ReleaseContext;
 use crate::error::Result;
+use crate::hold;
 
 fn split(Rejected { objects, previous, is_rollout, applied }: &mut Rejected) -> (ApplySet<'_>, &mut Applied) {
     (ApplySet { objects, previous, is_rollout: *is_rollout, only: None }, applied)
@@ -31,8 +32,13 @@ pub(crate) async fn reinstall(cx: &ReleaseContext<'_>, record: &mut Record, reje
         // It keeps its runs of hooks, so that none runs twice.
         Some(operation) => Some(Operation {
             was_upgrade: operation.apparent_kind() == OperationKind::Upgrade,
+            was_rollback: operation.apparent_kind() == OperationKind::Rollback,
             kind: OperationKind::Reinstall,
-            revision: Revision { description: description(), ..operation.revision },
+            revision: Revision {
+                description: description(),
+                cause: with_reinstall(&operation.revision),
+                ..operation.revision
+            },
             phase: Phase::PreHooks,
             waiting_since: None,
             failure: None,
@@ -42,6 +48,22 @@ pub(crate) async fn reinstall(cx: &ReleaseContext<'_>, record: &mut Record, reje
             Operation::new(OperationKind::Reinstall, deployed.again(deployed.number.saturating_add(1), description()))
         }),
     };
+}
+
+fn with_reinstall(Revision { cause, description, .. }: &Revision) -> String {
+    format!("{}; that took a reinstall", if cause.is_empty() { description } else { cause })
+}
+
+/// Repairs in place what can be. Returns why the rest has to wait, and leaves it out of the invalid patches.
+pub(crate) async fn await_window(
+    cx: &ReleaseContext<'_>,
+    record: &mut Record,
+    rejected: &mut Rejected,
+) -> Option<NotReady> {
+    replace_in_place(cx, record, rejected).await;
+    let patches = &mut rejected.applied.invalid_patches;
+    let messages: Vec<_> = patches.iter().map(|patch| patch.message.as_str()).collect();
+    hold::reinstall_waits(cx, &messages.join("; ")).filter(|_| !patches.is_empty()).inspect(|_| patches.clear())
 }
 
 /// Deletes the release's objects and creates them again. The dry runs are repeated, as the hooks may have taken long.

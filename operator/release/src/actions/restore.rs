@@ -9,8 +9,8 @@ use becket_store::{Failure, HistoryEntry, Operation, OperationKind, Record, Roll
 
 use crate::context::ReleaseContext;
 use crate::error::{Error, Result};
-use crate::objects;
 use crate::storage::HelmStorage;
+use crate::{earlier, objects};
 
 /// Starts the operation that undoes another helm's work. `newest` is the last revision that it left. An operation that
 /// is under way goes on instead, under the next number.
@@ -71,8 +71,12 @@ pub(crate) async fn roll_back(cx: &ReleaseContext<'_>, record: &mut Record) -> R
     };
     let message = format!("{revision} failed and is rolled back, until the input changes: {}", failure.message);
     let back = deployed.again(revision.number.saturating_add(1), format!("Rollback to {}", deployed.number));
-    release.rolled_back =
-        Some(RolledBack { input: revision.input.clone(), failure: Failure { reason: Reason::RolledBack, message } });
+    release.rolled_back = Some(RolledBack {
+        input: revision.input.clone(),
+        failure: Failure { reason: Reason::RolledBack, message },
+        is_requested: false,
+    });
+    earlier::keep_abandoned(release);
     release.operation = Some(Operation { last_applied, ..Operation::new(OperationKind::Rollback, back) });
     Ok(())
 }

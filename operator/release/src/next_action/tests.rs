@@ -29,7 +29,7 @@ const KINDS: [OperationKind; 5] = [
 
 fn every_state() -> Vec<State> {
     let mut states = vec![State::Unmanaged, State::Deleting, State::Suspended, State::InvalidSpec, State::Conflict];
-    states.extend([State::Locked, State::RecordOutdated, State::Deployed, State::Absent]);
+    states.extend([State::Locked, State::RecordOutdated, State::Deployed, State::Absent, State::RollbackRequested]);
     states
         .extend([Divergence::ChangedByHelm, Divergence::Uninstalled, Divergence::RevisionDamaged].map(State::Diverged));
     states.extend(
@@ -55,6 +55,7 @@ fn expected(state: State) -> [Action; 5] {
         State::Unmanaged => [HandBack; 5],
         State::RecordOutdated => [ForgetRecord; 5],
         State::Deleting => [Uninstall; 5],
+        State::RollbackRequested => [RollBackAsRequested; 5],
         State::Suspended | State::InvalidSpec | State::Conflict | State::Locked | State::Absent => [Wait; 5],
         State::Disowned { is_uninstalled: false } => [Reclaim; 5],
         State::Disowned { is_uninstalled: true } => [ReclaimAndReinstall; 5],
@@ -140,5 +141,14 @@ fn a_release_that_must_stay_up_is_never_reinstalled_and_beckets_own_loses_no_obj
                 assert_eq!(under_each_policy(state, desired, limits, trigger), expected, "{state:?}, {limits:?}");
             }
         }
+    }
+}
+
+#[test]
+fn a_closed_window_delays_only_the_start_of_a_reinstall() {
+    let closed = Policy { must_await_window: true, ..Policy::default() };
+    for state in every_state() {
+        let expected = expected(state).map(|action| if action == Reinstall { AwaitWindow } else { action });
+        assert_eq!(under_each_policy(state, DesiredState::Unchanged, closed, Trigger::Retry), expected, "{state:?}");
     }
 }

@@ -27,6 +27,8 @@ fn revision(number: u32) -> Revision {
         last_deployed,
         description,
         hook_runs,
+        cause: String::new(),
+        source_revision: None,
     }
 }
 
@@ -167,8 +169,14 @@ fn the_record_and_the_history_decide_the_others() {
         ),
     ];
     for (name, Case { record, history, target, has_invalid_patch }, expected) in cases {
-        let facts =
-            Facts { owner_id: ME, record: &record, history: &history, target: target.as_ref(), has_invalid_patch };
+        let facts = Facts {
+            owner_id: ME,
+            record: &record,
+            history: &history,
+            target: target.as_ref(),
+            has_invalid_patch,
+            has_rollback_request: false,
+        };
         assert_eq!(classify(&facts), expected, "{name}");
     }
 }
