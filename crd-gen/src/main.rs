@@ -1,4 +1,4 @@
-//! Writes the CRDs, their reference page and the OLM bundle from the Rust types: `cargo run -p crd-gen`.
+//! Writes the CRDs, their reference page and the OLM bundle from the Rust types. `hack/generate` runs this.
 //!
 //! The results are committed, and a test fails when they are stale.
 
@@ -56,6 +56,6 @@ mod tests {
                 Err(_) => stale.push(path),
             }
         }
-        assert!(stale.is_empty(), "run `cargo run -p crd-gen` and commit the result; stale: {stale:#?}");
+        assert!(stale.is_empty(), "run hack/generate and commit the result; stale: {stale:#?}");
     }
 }

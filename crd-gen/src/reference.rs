@@ -10,12 +10,14 @@ use crate::files::Result;
 const NAMES: &str = include_str!("../../operator/api/src/names.rs");
 
 const INTRODUCTION: &str = "\
-<!-- Generated from operator/api by `cargo run -p crd-gen`. Do not edit. -->
+<!-- Generated from operator/api by hack/generate. Do not edit. -->
 
-# Reference
+# Fields, annotations and reasons
 
-Every field, annotation and status reason. A field marked † is one that becket adds to k3s's. Where the cluster has k3s's
-or RKE2's CRDs, which drop such fields, write them as YAML in the annotation `becket.dev/options`.
+This page lists every field of becket's resources, every annotation and label, and every reason of a status or an Event.
+
+A field marked † is one that becket adds to those of k3s. The CRDs of k3s and RKE2 drop such fields, so under those CRDs
+you write the fields as YAML in the annotation `becket.dev/options`.
 ";
 
 pub fn page(crds: &[Value]) -> Result<String> {
@@ -92,7 +94,8 @@ fn marks() -> Vec<[String; 3]> {
     let row = |(name, comment): (&str, String)| {
         let (what, meaning) = comment.split_once(": ")?;
         let is_mark = ["Label", "Annotation", "Finalizer"].iter().any(|start| what.starts_with(start));
-        is_mark.then(|| [format!("`{name}`"), what.to_owned(), meaning.to_owned()])
+        let (first, rest) = meaning.split_at_checked(1)?;
+        is_mark.then(|| [format!("`{name}`"), what.to_owned(), first.to_uppercase() + rest])
     };
     let mut rows: Vec<_> = constants().into_iter().filter_map(row).collect();
     rows.sort();
@@ -109,12 +112,13 @@ fn reasons() -> Result<String> {
             (false, true) => &mut states,
             (false, false) => &mut events,
         };
-        group.push([format!("`{reason}`"), text(&variant["description"]).to_owned()]);
+        let advice = reason.advice().map(|advice| format!("<br>**What to do:** {advice}")).unwrap_or_default();
+        group.push([format!("`{reason}`"), text(&variant["description"]).to_owned() + &advice]);
     }
     let sections = [
-        ("Progress", "`Ready` is True for `InSync` only. The others are work under way or stopped on purpose.", states),
-        ("Faults", "`Ready` is False and `Failed` is True.", faults),
-        ("Events", "These appear in Events, never in a condition.", events),
+        ("Progress", "`Ready` is True for `InSync` only. The others mean that becket waits, or is paused.", states),
+        ("Faults", "With these reasons, `Ready` is False and `Failed` is True.", faults),
+        ("Events", "These reasons appear in Events, never in a condition.", events),
     ];
     let sections = sections
         .map(|(title, intro, rows)| format!("\n### {title}\n\n{intro}\n{}", table(["Reason", "Meaning"], rows)));
@@ -134,6 +138,14 @@ mod tests {
             let is_mark = name.starts_with("becket.dev/") && ![ADDON_API_VERSION, RECORD_TYPE].contains(&name);
             assert!(!is_mark || page.contains(&format!("| `{name}` |")), "{name} needs a comment in names.rs");
         }
+    }
+
+    #[test]
+    fn every_fault_says_what_to_do() {
+        let page = reasons().unwrap();
+        let faults = page.split("\n### ").find(|section| section.starts_with("Faults")).unwrap();
+        let rows: Vec<_> = faults.lines().filter(|line| line.starts_with("| `")).collect();
+        assert!(rows.len() > 20 && rows.iter().all(|row| row.contains("What to do")), "{rows:#?}");
     }
 
     #[test]

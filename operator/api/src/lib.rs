@@ -2,6 +2,7 @@
 //! objects. No client and no I/O.
 
 mod addon;
+mod advice;
 mod crd;
 mod custom_resource;
 mod duration;

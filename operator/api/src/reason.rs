@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// Why a condition stands or an Event was written. The name is the text that users see, so none may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum Reason {
-    /// Applied and in sync.
+    /// Everything is applied, and the cluster matches it.
     InSync,
     /// For the condition `Healthy`: every object is as its spec asks.
     Healthy,
@@ -18,9 +18,9 @@ pub enum Reason {
     Suspended,
     /// A HelmChart in `dependsOn` is missing or not Ready, or a file that holds part of the input is not applied.
     DependencyNotReady,
-    /// The cluster does not serve a kind that is needed. Work goes on when its CRD arrives.
+    /// The cluster does not serve a kind that is needed. becket goes on when the CRD arrives.
     KindMissing,
-    /// Another helm has an operation pending on the release. Its lock is respected until `timeout`.
+    /// Another helm has an operation pending on the release. becket waits for that helm until `timeout`.
     Locked,
     /// An object, or its namespace, is being deleted. It is created again once it is gone.
     Terminating,
@@ -62,7 +62,7 @@ pub enum Reason {
     Conflict,
     /// The release does not fit in a Secret, or in the memory budget. Nothing was applied.
     TooLarge,
-    /// The API server refused an object. It is tried again.
+    /// The API server refused an object. becket keeps trying.
     ApplyFailed,
     /// The API server rejects a change to an object as invalid, and `failurePolicy` allows no delete.
     InvalidPatch,
@@ -80,13 +80,13 @@ pub enum Reason {
     RollbackRefused,
     /// With `drift.mode: report`, the live objects differ from the manifest.
     Drifted,
-    /// Another controller keeps undoing a repair, so repairs back off. The message names it.
+    /// Another controller keeps undoing a repair, so becket repairs the object less and less often.
     Contested,
-    /// A request to the API server failed. It is tried again.
+    /// A request to the API server failed. becket keeps trying.
     ApiError,
-    /// This owner's record, a Secret in `kube-system`, is intact but not understood. A newer becket may have written it.
+    /// The record, a Secret in `kube-system`, is intact, but this becket cannot read it. A newer one may have written it.
     RecordUnreadable,
-    /// A fault in becket itself. It costs this owner only.
+    /// becket has met a fault of its own. Other HelmCharts and Addons are not affected.
     InternalError,
 
     // Events only.

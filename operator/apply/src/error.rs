@@ -31,9 +31,9 @@ pub enum Error {
     #[error("{key} could not be {attempt}: {}", source.describe(key))]
     DryRun { key: Box<ObjectKey>, attempt: &'static str, source: becket_cluster::Error },
     /// With how long the backoff still lasts.
-    #[error("the last time was a moment ago, so becket waits")]
+    #[error("becket created the objects again only a moment ago, so it waits before it does so once more")]
     RecreatedRecently(Duration),
-    #[error("{0} is held up")]
+    #[error("{0} cannot be applied either")]
     HeldUp(ObjectKey),
     #[error("{}", self.not_ready().message)]
     Several(Vec<Error>),

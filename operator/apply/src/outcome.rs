@@ -160,7 +160,7 @@ impl NotReady {
     }
 
     pub fn suspended() -> Self {
-        Self::new(Reason::Suspended, "suspended, so nothing is applied or repaired", Retry::OnChange)
+        Self::new(Reason::Suspended, "this resource is suspended, so nothing is applied or repaired", Retry::OnChange)
     }
 
     /// All the messages, under the reason of the first that is a failure. `None` if there are none.

@@ -152,16 +152,28 @@ impl Secrets {
 
 /// One line of at most `limit` bytes, with no control character.
 pub fn printable(message: &str, limit: usize) -> String {
-    if message.len() <= limit {
-        return one_line(message);
+    let line = one_line(start_of(message, limit));
+    if message.len() <= limit && line.len() <= limit {
+        return line;
     }
-    one_line(start_of(message, limit.saturating_sub(CUT.len()))) + CUT
+    start_of(&line, limit.saturating_sub(CUT.len())).to_owned() + CUT
 }
 
-/// The text as one line with no terminal escapes, which whoever may write an object could otherwise put there.
+/// The text as one line with no terminal escapes, which whoever may write an object could otherwise put there. An
+/// invisible character is named, as it may be the cause of the error that the text is about.
 pub fn one_line(text: impl ToString) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.to_string().replace(['\n', '\t'], " ").replace(|c: char| c.is_control() || reorders(c), "?")
+    let mut line = String::new();
+    for character in text.to_string().chars() {
+        match character {
+            '\n' | '\t' => line.push(' '),
+            _ if character.is_control() => line.push('?'),
+            _ => match becket_yaml::name_of_invisible(character) {
+                Some(name) => line += &format!("<{name}>"),
+                None => line.push(character),
+            },
+        }
+    }
+    line
 }
 
 /// The first few items, and how many more there are.
@@ -194,7 +206,7 @@ mod tests {
             ("got hunter2 and aHVudGVyMg==", "got *** and ***"),
             ("not base64! is not base64", "*** is not base64"),
             (r#"value "say \"when\"", pin 12345, no"#, r#"value "***", pin ***, no"#),
-            ("MTIzNDU=\n\u{1b}[2J\u{202e}", "*** ?[2J?"),
+            ("MTIzNDU=\n\u{1b}[2J\u{202e}", "*** ?[2J<a mark of text direction, U+202E>"),
         ] {
             assert_eq!(secrets.mask(message, 100), expected);
         }

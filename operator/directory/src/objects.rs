@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use becket_api::names::SERVER_SET_METADATA;
-use becket_yaml::Document;
+use becket_yaml::{Document, name_of_invisible};
 use serde_json::Value;
 
 use crate::error::Error;
@@ -69,7 +69,8 @@ pub(crate) fn collect(path: &Path, documents: Vec<Document>) -> Objects {
         }
         if let Some(fault) = fault(&object.value) {
             has_manifest |= ["apiVersion", "kind"].iter().any(|field| object.value.get(field).is_some());
-            objects.problems.push(problem(path, &object, &fault));
+            let cause = invisible_in_keys(&object.value).map(|name| format!("; the document has {name}"));
+            objects.problems.push(problem(path, &object, &(fault + &cause.unwrap_or_default())));
             continue;
         }
         remove_export_residue(&mut object.value);
@@ -137,6 +138,13 @@ fn fault(value: &Value) -> Option<String> {
         Value::String(_) | Value::Null => required.then(|| format!("the object has no {field}")),
         _ => Some(format!("{field} must be a string; put it in quotes")),
     })
+}
+
+/// YAML takes a no-break space for text, so a line that is indented with one becomes part of a key or a value.
+fn invisible_in_keys(document: &Value) -> Option<String> {
+    let maps = [document, &document["metadata"]];
+    let keys = maps.iter().filter_map(|map| map.as_object()).flat_map(|map| map.keys().map(String::as_str));
+    keys.chain(maps.iter().filter_map(|text| text.as_str())).flat_map(str::chars).find_map(name_of_invisible)
 }
 
 fn remove_export_residue(object: &mut Value) {

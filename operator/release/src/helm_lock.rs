@@ -44,7 +44,11 @@ impl LockTimer {
         if now().saturating_sub(lock.changed_at()) > spec.timeout_seconds() || seen_at.elapsed() > spec.timeout {
             return Step::DONE;
         }
-        let message = format!("revision {} is {}; another helm may finish within timeout", lock.number, lock.status());
+        let message = format!(
+            "revision {} is {}; another helm may be at work, so becket waits for it, up to `timeout`",
+            lock.number,
+            lock.status()
+        );
         NotReady::new(Reason::Locked, message, Retry::After(POLL)).into()
     }
 }

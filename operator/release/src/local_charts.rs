@@ -43,8 +43,11 @@ impl LocalCharts {
 
     pub(crate) fn for_file<'a>(&'a self, owner: &'a Owner, file: &Path) -> Result<ChartFinder<'a>> {
         let root = self.roots.iter().find(|root| file.starts_with(root));
-        let root =
-            root.ok_or_else(|| Error::LocalChart("a path works only for a HelmChart in a manifests directory".into()))?;
+        let root = root.ok_or_else(|| {
+            Error::LocalChart(
+                "a path works only for a HelmChart in a manifests directory; use repo or chartContent".into(),
+            )
+        })?;
         Ok(ChartFinder { charts: self, owner, trees: self.reader.trees(), root })
     }
 }

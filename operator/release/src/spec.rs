@@ -179,7 +179,7 @@ fn fault_in(chart: &HelmChartSpec, id: &ReleaseId) -> Option<String> {
     if !is_usable_helm_version(chart) {
         Some(format!("helmVersion: {:?} is not supported; leave it out", chart.helm_version))
     } else if chart.chart.is_empty() && chart.chart_content.is_empty() {
-        Some("neither chart nor chartContent is set".into())
+        Some("neither chart nor chartContent is set; set one of them".into())
     } else if !is_release_name(&id.name) {
         let rule = "at most 53 small letters, digits, dashes and dots";
         Some(format!("{:?} cannot be a release's name; set releaseName to {rule}", id.name))

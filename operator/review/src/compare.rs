@@ -87,7 +87,8 @@ fn compare_owner(
             diff.not_ready = Some((Reason::FileGone, finding.message.clone()))
         }
         (None, None) if head_state == Some(&State::Skipped) && !is_same_input => {
-            diff.not_ready = Some((Reason::FileSkipped, "a .skip file names it, so its objects are left alone".into()));
+            diff.not_ready =
+                Some((Reason::FileSkipped, "a .skip file names this file, so its objects are left alone".into()));
         }
         (None, None) if old.is_some() && sides.head_has(&owner.key()) => {
             return unknown.push(format!("what becomes of {owner}, as --selector no longer selects it"));

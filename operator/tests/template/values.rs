@@ -91,6 +91,8 @@ fn a_bad_file_is_refused_at_its_line() {
             "v: line 1, column 1: found character that cannot start any token (remove the Markdown",
         ),
         (b"a:\xC2\xA01\nb: 2", "v: line 2, column 2: mapping values are not allowed in this context (a no-break space"),
+        (b"a:\xE3\x80\x801\nb: 2", "(a typographic space, U+3000, comes shortly before"),
+        (b"a: \x1B1", "v: line 1, column 4: control characters are not allowed (a control character, U+001B, is here"),
         (b"a: 1\n---\n- b", "v: line 3: values must be a map"),
         (b"a: 1\n--- b: 2", "v: line 2: only a comment may follow ---"),
         (b"a: 1\nb: caf\xE9", "v: line 2, column 7: the text is neither UTF-8 nor UTF-16"),

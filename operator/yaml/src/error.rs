@@ -1,3 +1,5 @@
+use crate::invisible::name_of_invisible;
+
 pub(crate) const DUPLICATE_KEY: &str = "this key is already in the map";
 pub(crate) const COLLECTION_AS_KEY: &str = "a key may not be a map or a list";
 pub(crate) const UNKNOWN_ANCHOR: &str = "unknown anchor referenced";
@@ -13,7 +15,7 @@ pub struct Error {
     pub cause: &'static str,
     /// The key that stands twice, as it is written, if that is the cause.
     pub duplicate_key: Option<String>,
-    advice: &'static str,
+    advice: Box<str>,
     pub(crate) stage: Stage,
     pub(crate) offset: usize,
 }
@@ -28,7 +30,7 @@ impl Error {
             line: memchr::memchr_iter(b'\n', before).count() + 1,
             column: before.iter().skip(line_start).filter(|byte| **byte & 0xC0 != 0x80).count() + 1,
             cause: fault.cause,
-            advice: advice(text, fault),
+            advice: advice(text, fault).into(),
             stage: fault.stage,
             offset: fault.offset,
         }
@@ -36,7 +38,7 @@ impl Error {
 
     /// The cause, with advice if there is any.
     pub fn explanation(&self) -> String {
-        [self.cause, self.advice].concat()
+        [self.cause, &self.advice].concat()
     }
 
     /// Whether the text is well formed, as far as it was read, but past one of the reader's limits.
@@ -46,20 +48,21 @@ impl Error {
 }
 
 /// Names a likely cause that is invisible, or that go-yaml's words hide.
-fn advice(text: &[u8], fault: Fault) -> &'static str {
+fn advice(text: &[u8], fault: Fault) -> String {
     let (before, after) = text.split_at_checked(fault.offset).unwrap_or((text, b""));
+    let chars = |bytes| <[u8]>::utf8_chunks(bytes).flat_map(|chunk| chunk.valid().chars());
+    let here = chars(after).next().and_then(name_of_invisible);
     // A line that lacks its `: ` shows as an error only in the next one.
-    let mut last_lines = before.rsplit(|byte| *byte == b'\n').take(2);
-    if !matches!(fault.stage, Stage::Scanning | Stage::Parsing) {
-        ""
-    } else if after.starts_with(b"\t") {
-        " (indent with spaces, not tabs)"
-    } else if after.starts_with(b"```") {
-        " (remove the Markdown fence)"
-    } else if last_lines.any(|line| memchr::memmem::find(line, "\u{A0}".as_bytes()).is_some()) {
-        " (a no-break space, U+00A0, comes shortly before: YAML needs a plain space)"
-    } else {
-        ""
+    let mut nearby = before.rsplit(|byte| *byte == b'\n').take(2).flat_map(chars);
+    match (fault.stage, here) {
+        (Stage::Typing | Stage::Limit, _) => String::new(),
+        (_, Some(name)) => format!(" ({name}, is here: remove it, or put a plain space in its place)"),
+        (Stage::Decoding, None) => String::new(),
+        _ if after.starts_with(b"\t") => " (indent with spaces, not tabs)".into(),
+        _ if after.starts_with(b"```") => " (remove the Markdown fence)".into(),
+        _ => nearby.find_map(name_of_invisible).map_or_else(String::new, |name| {
+            format!(" ({name}, comes shortly before: remove it, or put a plain space in its place)")
+        }),
     }
 }
 

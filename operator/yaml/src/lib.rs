@@ -6,6 +6,7 @@
 mod dialect;
 mod error;
 mod go_error;
+mod invisible;
 mod json;
 mod order;
 mod outline;
@@ -21,6 +22,7 @@ mod write;
 
 pub use error::Error;
 pub use go_error::in_go_words;
+pub use invisible::name_of_invisible;
 pub use json::{Document, read_as_sops, read_documents, write_json};
 pub use outline::Outline;
 pub use read::{Duplicates, FromYaml, Reader};

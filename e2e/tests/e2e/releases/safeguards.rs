@@ -85,7 +85,7 @@ fn an_heir_whose_repository_is_down_keeps_the_release() {
     server.guard(|_| Some(Response::new(503, "")));
     t.apply_spec("new", json!({"repo": repository, "chart": "web", "releaseName": "old"}));
     t.delete("HelmChart", "old");
-    t.wait_not_ready("old", "is to take the release over");
+    t.wait_not_ready("old", "to take the release over");
     server.guard(|_| None);
     t.wait_ready("new");
     t.wait_gone("HelmChart", "old");

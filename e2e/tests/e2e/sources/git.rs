@@ -170,7 +170,7 @@ fn moving_from_a_directory_to_its_url_keeps_each_addon_and_object() {
     assert_eq!(failed.code, 1);
     assert_has(&failed.stderr, &["no branch or tag is called gone"]);
     let mut becket = follow(&t, &format!("{url}?ref=gone").replace("//site", "/moved//site"), &[]);
-    t.wait_not_ready("addon/a", "its source is not fetched");
+    t.wait_not_ready("addon/a", "source is not fetched");
     becket.signal("TERM");
     becket.wait_exit();
     once("repo/site").ok();

@@ -24,7 +24,7 @@ pub(super) async fn skip(
 ) -> Result<Outcome> {
     memory.k3s.clear();
     disown(cx, record, memory).await?;
-    let message = "a .skip file names it, so its objects are left alone";
+    let message = "a .skip file names this file, so its objects are left alone";
     Ok(if has_addon { NotReady::new(Reason::FileSkipped, message, Retry::OnChange).into() } else { Outcome::Gone })
 }
 
@@ -55,8 +55,8 @@ pub(super) async fn finalize(
     if absence == Some(Absence::Unknown) {
         let (files, trees) = (&cx.controller.files, cx.controller.files.reader.trees());
         let message = match if files.covers(&source) { trees.locate(&source).err() } else { trees.first_missing() } {
-            None => "its directory is missing or unreadable, so nothing is pruned".to_owned(),
-            Some(cause) => format!("its source is not fetched, so nothing is pruned: {cause}"),
+            None => "the file's directory is missing or unreadable, so nothing is pruned".to_owned(),
+            Some(cause) => format!("the file's source is not fetched, so nothing is pruned: {cause}"),
         };
         let why = NotReady::new(Reason::DirectoryUnavailable, message, Retry::OnChange);
         if server == ServerFile::Applied {
@@ -107,7 +107,9 @@ async fn prune(
     let keys: Vec<_> =
         record.inventory.iter().map(|(key, _)| key).filter(|key| all || put_back.contains(key)).collect();
     max_prune::announce(cx, &keys).await?;
-    let permit = done!(wait_for_permit(cx, &mut memory.grace, "its objects are pruned after the grace period").await?);
+    let permit = done!(
+        wait_for_permit(cx, &mut memory.grace, "the file's objects will be pruned after the grace period").await?
+    );
     if all && cx.file.is_none() && cx.controller.files.absence(source) != Some(Absence::Removed) {
         return Ok(directory_changed().into());
     }

@@ -18,7 +18,8 @@ use super::context::AddonContext;
 pub(super) async fn prune(cx: &AddonContext<'_>, record: &mut StoredRecord, grace: &mut GraceTimer) -> Result<Step> {
     let Some(unwanted) = unwanted(record) else { return Ok(Step::DONE) };
     max_prune::announce(cx, &record.inventory.unwanted().collect::<Vec<_>>()).await?;
-    let permit = done!(wait_for_permit(cx, grace, &format!("to be pruned after the grace period: {unwanted}")).await?);
+    let permit =
+        done!(wait_for_permit(cx, grace, &format!("these will be pruned after the grace period: {unwanted}")).await?);
     delete_unwanted(cx, record, permit, |_| true).await
 }
 
@@ -29,7 +30,9 @@ pub(super) async fn prune_some(
     grace: &mut GraceTimer,
     keys: &HashSet<ObjectKey>,
 ) -> Result<Step> {
-    let permit = done!(wait_for_permit(cx, grace, "what is in the way is pruned after the grace period").await?);
+    let permit = done!(
+        wait_for_permit(cx, grace, "the objects that are in the way will be pruned after the grace period").await?
+    );
     delete_unwanted(cx, record, permit, |key| keys.contains(key)).await
 }
 

@@ -107,7 +107,7 @@ pub(super) async fn due_repairs(
     held.sort();
     if let Some((key, since)) = held.iter().min_by_key(|(_, since)| since) {
         let names = some_of(held.iter().map(|(key, _)| key));
-        let message = format!("to be repaired after the grace period, unless k3s is changing it: {names}");
+        let message = format!("these will be repaired after the grace period, unless k3s is changing them: {names}");
         let retry = Retry::After(cx.rules.grace.saturating_sub(since.elapsed()));
         due.waiting = Some((ObjectKey::clone(key), NotReady::new(Reason::Progressing, message, retry)));
     }

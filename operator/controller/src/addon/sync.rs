@@ -89,7 +89,7 @@ async fn leave_to_server(
         record.disown();
         record::save(cx, record).await?;
     }
-    let message = "the k3s or RKE2 server decides on this file, and its Addon does not have this content, so becket leaves it alone";
+    let message = "the k3s or RKE2 server decides on this file and has not applied this content, so becket leaves the objects alone";
     Ok(NotReady::new(Reason::LeftToServer, message, Retry::OnChange).into())
 }
 

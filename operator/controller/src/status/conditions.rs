@@ -42,7 +42,7 @@ pub(super) fn with_conditions(before: &Status, Found { reason, message, ill, gen
         }
         // After a restart, the objects may not have been read yet.
         (None, Some(known)) if reason.is_under_way() => known.clone(),
-        (None, _) => condition("Healthy", None, reason, "becket is following none of its objects"),
+        (None, _) => condition("Healthy", None, reason, "becket is not following the objects of this resource"),
     };
     let mut conditions = vec![
         condition("Ready", Some(reason == Reason::InSync), reason, message),

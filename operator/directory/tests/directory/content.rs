@@ -117,6 +117,8 @@ fn a_bad_object_is_a_problem_and_the_others_are_read() {
         ("apiVersion: v1\nmetadata: {name: x}".to_owned(), "a.yaml:6: the object has no kind"),
         ("apiversion: v1\nkind: Secret".to_owned(), "a.yaml:6: the object has no apiVersion"),
         ("apiVersion: v1\nkind: Secret\nmetadata: 3".to_owned(), "a.yaml:6: the object has no metadata.name"),
+        ("apiVersion: v1\nkind: Secret\nmetadata:\n\u{a0} name: x".to_owned(), "has a no-break space, U+00A0"),
+        ("apiVersion: v1\n\u{200b}kind: Secret".to_owned(), "no kind; the document has a zero-width space, U+200B"),
         (config_map("123"), "metadata.name must be a string"),
         (config_map("x") + "  namespace: no", "metadata.namespace must be a string"),
         ("just text".to_owned(), "a.yaml:6: expected an object"),

@@ -129,7 +129,7 @@ async fn will_come_back(cx: &Context<'_>, grace: &mut GraceTimer, metadata: &Obj
     let key = cx.owner.key();
     // k3s disables a file by deleting its objects first, so only time shows whether the file still counts.
     if cx.directory.is_held_for_server(&key).await? {
-        let message = "waiting the grace period, to see whether k3s has disabled it";
+        let message = "waiting for the grace period, to see whether k3s has disabled this chart";
         done!(grace.wait_for_grace(cx.rules.grace, Reason::Uninstalling, message));
     }
     done!(grace.wait_for_pending_owners(cx, Pending::Addons).await);
@@ -193,7 +193,7 @@ async fn uninstall(
     // Its objects are not known yet, so it cannot have asked for them.
     if let Some(next) = cx.others.unrendered(cx.spec.source()) {
         let message =
-            format!("{next} has the same chart and may be to take the objects over, but cannot be rendered yet");
+            format!("{next} has the same chart and may take the objects over, so the uninstall waits until it renders");
         return if deletion.is_overdue { orphaned(&message) } else { Ok(waiting(message)) };
     }
     let result = match Box::pin(remove_release(cx, record, memory, &location, &deletion)).await {
@@ -231,7 +231,7 @@ async fn wait_for_next_owners(
     done!(memory.grace.wait_for_grace(
         cx.rules.grace,
         Reason::Uninstalling,
-        "to be uninstalled after the grace period"
+        "the release will be uninstalled after the grace period"
     ));
     // In a cycle, each would wait for the other.
     if let Some(dependent) = cx.others.deleting_dependent()
@@ -262,7 +262,7 @@ async fn remove_release(
     if let Some(next) =
         waiting_for_it.iter().find_map(|other| other.wanting_release(id)).filter(|_| new_owner.is_none())
     {
-        let message = format!("{next} is to take the release over");
+        let message = format!("waiting for {next} to take the release over");
         return Ok(if deletion.is_overdue {
             Step::Done(UninstallOutcome::Orphaned(message))
         } else {

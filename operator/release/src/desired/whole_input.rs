@@ -49,7 +49,8 @@ impl InputTimers {
         }
         let since = self.config_missing_since.get_or_insert_with(Instant::now);
         if let Some(left) = cx.rules.grace.checked_sub(since.elapsed()) {
-            let message = "the release has other values, so becket waits the grace period for a HelmChartConfig";
+            let message =
+                "the release has other values than the HelmChart, so becket waits in case a HelmChartConfig comes";
             return Ok(NotReady::new(Reason::Progressing, message, Retry::After(left)).into());
         }
         // A CRD that is being deleted takes its resources with it.
@@ -57,7 +58,7 @@ impl InputTimers {
         let crd = cx.admin.get_metadata(&kind, &kind.key("", &format!("helmchartconfigs.{HELM_GROUP}"))).await?;
         if crd.is_none_or(|crd| crd.is_terminating()) {
             let message =
-                "the CRD of HelmChartConfig is being deleted, so there is no telling whether there is a config";
+                "the CRD of HelmChartConfig is being deleted, so becket cannot tell whether the chart has a config";
             return Ok(NotReady::new(Reason::KindMissing, message, Retry::Backoff).into());
         }
         Ok(Step::DONE)
