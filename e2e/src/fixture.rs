@@ -217,10 +217,15 @@ impl Test {
         read_lossy(&self.operator_home.join("becket.log"))
     }
 
+    /// An administrator's.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.cluster.kubeconfig("admin")
+    }
+
     /// Any program, with an administrator's `KUBECONFIG`. `Output::of` runs it.
     pub fn command(&self, program: &str) -> Command {
         let mut command = command(program, &self.dir);
-        command.env("KUBECONFIG", self.cluster.kubeconfig("admin"));
+        command.env("KUBECONFIG", self.kubeconfig());
         command
     }
 
@@ -233,8 +238,7 @@ impl Test {
     }
 
     fn helm(&self, program: &'static str) -> Helm {
-        let kubeconfig = self.cluster.kubeconfig("admin");
-        Helm { program, home: self.dir.clone(), kubeconfig, namespace: self.ns().to_owned() }
+        Helm { program, home: self.dir.clone(), kubeconfig: self.kubeconfig(), namespace: self.ns().to_owned() }
     }
 
     pub fn helm3(&self) -> Helm {

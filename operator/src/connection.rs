@@ -1,5 +1,6 @@
 //! kubectl's flags for reaching a cluster, and the runtime of the commands that do.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,16 +9,17 @@ use becket_cluster::{Access, AdminClient};
 use clap::Args;
 use hyper::Uri;
 use tokio::runtime::Builder;
+use wildmatch::WildMatch;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Reaching the cluster, as with kubectl")]
 pub struct Connection {
     /// The kubeconfig [default: KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context
+    /// The kubeconfig's context. `status` and `ui` also take a list with commas, or a glob
     #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    context: Vec<String>,
     /// The kubeconfig's cluster
     #[arg(long, value_name = "NAME", hide_short_help = true)]
     cluster: Option<String>,
@@ -67,26 +69,72 @@ fn timeout(text: &str) -> Result<Duration, String> {
     text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).or_else(|_| parse_duration(text))
 }
 
+/// Runs `work` to its end.
+pub fn block_on<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    // A thread that has rendered keeps the memory until it ends, and under steady work spare ones never would.
+    let keep_alive = Duration::from_millis(500);
+    let runtime = Builder::new_multi_thread().worker_threads(2).thread_keep_alive(keep_alive).enable_all().build();
+    let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
+    let result = runtime.block_on(work);
+    // A render cannot be cancelled, and need not be waited for.
+    runtime.shutdown_background();
+    result
+}
+
 impl Connection {
     /// Runs `work` to its end, with a client that has sent nothing yet.
     pub fn with<T>(self, work: impl AsyncFnOnce(AdminClient) -> Result<T, String>) -> Result<T, String> {
-        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        // A thread that has rendered keeps the memory until it ends, and under steady work spare ones never would.
-        let keep_alive = Duration::from_millis(500);
-        let runtime = Builder::new_multi_thread().worker_threads(2).thread_keep_alive(keep_alive).enable_all().build();
-        let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
-        let result = runtime.block_on(async {
+        if self.context.len() > 1 {
+            return Err("only `status` and `ui` take several contexts".into());
+        }
+        block_on(async {
             work(AdminClient::connect(&self.into_access()).await.map_err(|error| error.to_string())?).await
-        });
-        // A render cannot be cancelled, and need not be waited for.
-        runtime.shutdown_background();
-        result
+        })
+    }
+
+    /// Whether `--context` is a list or a glob. A context's own name may look like either.
+    pub fn names_several(&self) -> bool {
+        let is_pattern = |text: &String| {
+            text.contains([',', '*', '?'])
+                && !self.clone().into_access().contexts().is_ok_and(|(all, _)| all.contains(text))
+        };
+        self.context.len() > 1 || self.context.iter().any(is_pattern)
+    }
+
+    /// The way to each context that `--context` names, by name. With no such flag it is all of them, or the current one.
+    pub fn into_contexts(self, defaults_to_all: bool) -> Result<BTreeMap<String, Access>, String> {
+        let (given, access) = (self.context.clone(), self.into_access());
+        let (all, current) = match access.contexts() {
+            Ok(contexts) => contexts,
+            // A pod has no kubeconfig.
+            Err(_) if given.is_empty() && !defaults_to_all => return Ok([("this cluster".into(), access)].into()),
+            Err(error) => return Err(error.to_string()),
+        };
+        let mut names = match (given.is_empty(), defaults_to_all) {
+            (true, true) => all.clone(),
+            (true, false) => Vec::from_iter(current),
+            (false, _) => Vec::new(),
+        };
+        for pattern in
+            given.iter().flat_map(|one| if all.contains(one) { vec![one.as_str()] } else { one.split(',').collect() })
+        {
+            let (glob, before) = (WildMatch::new(pattern.trim()), names.len());
+            names.extend(all.iter().filter(|name| glob.matches(name)).cloned());
+            if names.len() == before {
+                return Err(format!("no context is called {pattern:?}; `kubectl config get-contexts` lists them"));
+            }
+        }
+        if names.is_empty() {
+            return Err("the kubeconfig has no context to use".into());
+        }
+        Ok(names.into_iter().map(|name| (name.clone(), Access { context: Some(name), ..access.clone() })).collect())
     }
 
     fn into_access(self) -> Access {
         Access {
             kubeconfig: self.kubeconfig,
-            context: self.context,
+            context: self.context.into_iter().next(),
             cluster: self.cluster,
             user: self.user,
             server: self.server,

@@ -44,7 +44,7 @@ pub struct Arguments {
     /// The namespace of what --resume names [default: any]
     #[arg(long, short, requires = "resume")]
     namespace: Option<String>,
-    /// How to print it
+    /// The format of the output
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]

@@ -24,7 +24,7 @@ pub struct Arguments {
     /// Show how the objects differ from one revision to another, or to the latest
     #[arg(long, value_names = ["FROM", "TO"], num_args = 1..=2)]
     diff: Vec<u32>,
-    /// How to print it
+    /// The format of the output
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
     output: Format,
     /// The HelmChart's namespace [default: any]

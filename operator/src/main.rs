@@ -6,6 +6,9 @@ mod annotate;
 mod check;
 mod connection;
 mod diff;
+#[cfg(test)]
+mod flags_page;
+mod fleet;
 mod history;
 mod images;
 mod log;
@@ -15,6 +18,7 @@ mod outdated;
 mod owners;
 mod render;
 mod rollback;
+mod row;
 mod run;
 mod snapshot;
 mod sources;
@@ -23,6 +27,7 @@ mod suspend;
 mod sync;
 mod template;
 mod terminal;
+mod ui;
 mod uninstall;
 mod values;
 mod vendor;
@@ -37,10 +42,12 @@ use clap_complete::Shell;
 #[derive(Parser)]
 #[command(version, about, defer = true)]
 enum Command {
-    /// Run the operator
+    /// Run the operator, which applies HelmCharts and manifests and keeps the cluster equal to them
     Run(Box<run::Arguments>),
     /// Show every HelmChart and Addon with its state, or the objects of one
     Status(Box<status::Arguments>),
+    /// Serve a read-only page about every cluster of the kubeconfig
+    Ui(Box<ui::Arguments>),
     /// Show what `run` would change. Exits 0 for nothing, 1 for changes, 2 for an error
     Diff(Box<diff::Arguments>),
     /// Print every object that `run` would apply, with no cluster
@@ -57,9 +64,9 @@ enum Command {
     Outdated(Box<outdated::Arguments>),
     /// Print a cluster's version, APIs and schemas, for --snapshot
     Snapshot(Box<snapshot::Arguments>),
-    /// Have the operator poll its sources, look the named charts up again, and retry at once
+    /// Make the operator poll its sources now, and look up and retry the named charts
     Sync(Box<sync::Arguments>),
-    /// Stop all writes for a HelmChart or an Addon
+    /// Stop the upgrades and repairs of a HelmChart or an Addon, so that you can work on it by hand
     Suspend(Box<annotate::Arguments>),
     /// Make changes to a HelmChart or an Addon wait, while what is deployed is still repaired
     Hold(Box<annotate::Arguments>),
@@ -69,7 +76,7 @@ enum Command {
     Rollback(Box<rollback::Arguments>),
     /// Undo `suspend`, `hold` and `rollback`
     Resume(Box<annotate::Arguments>),
-    /// Print the HelmChart for a release that helm installed
+    /// Print a HelmChart for a release that helm installed, so that becket can take the release over
     Adopt(Box<adopt::Arguments>),
     /// Remove becket's finalizers and its own data from a cluster. Every release stays
     Uninstall(Box<uninstall::Arguments>),
@@ -83,6 +90,7 @@ fn main() -> ExitCode {
     match parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit()) {
         Command::Run(arguments) => run::run(*arguments),
         Command::Status(arguments) => status::run(*arguments),
+        Command::Ui(arguments) => ui::run(*arguments),
         Command::Diff(arguments) => diff::run(*arguments),
         Command::Render(arguments) => render::run(*arguments),
         Command::Check(arguments) => check::run(*arguments),

@@ -23,7 +23,7 @@ pub struct OperatorArgs {
     /// A YAML file of values for *.hbs files, or its git or OCI URL. May be repeated; later ones win
     #[arg(long, value_name = "FILE")]
     cluster_values: Vec<PathBuf>,
-    /// Leave out the file or folder of this name, and delete what it has applied. May be repeated
+    /// Leave out the file or folder of this name, and delete the objects that came from it. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     disable: Vec<String>,
     /// Delete the objects of a file that is removed
@@ -56,7 +56,7 @@ pub struct OperatorArgs {
     /// The release that becket runs from, which it never uninstalls
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = release_id)]
     own_release: Option<ReleaseId>,
-    /// The most work that one render may take
+    /// The limit on the work of rendering one chart, in steps
     #[arg(long, value_name = "COUNT", default_value_t = becket_chart::MAX_STEPS)]
     max_steps: u64,
     /// A file of age keys for SOPS, or a folder of such files. May be repeated
@@ -65,7 +65,7 @@ pub struct OperatorArgs {
     /// How often to ask a git or OCI source for a new revision
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = period)]
     poll: Duration,
-    /// A folder with the credentials of git and OCI sources, in files named as the keys of Flux's Secrets
+    /// A folder with the credentials of git and OCI sources, in files such as username, password and identity
     #[arg(long, value_name = "DIR")]
     source_auth: Option<PathBuf>,
     /// Take a commit or an artifact only if it is signed by a key in this file or folder. May be repeated

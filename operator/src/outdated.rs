@@ -27,7 +27,7 @@ pub struct Arguments {
     /// Show the charts that are up to date too
     #[arg(long)]
     all: bool,
-    /// How to print them
+    /// The format of the output
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
     output: Format,
     #[command(flatten)]

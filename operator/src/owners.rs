@@ -62,12 +62,14 @@ impl Scope {
         !self.selector.is_empty()
     }
 
-    /// The ConfigMap of each instance that has git or OCI sources. It has no labels of the user's to select it by.
+    /// The ConfigMap of each instance that has git or OCI sources.
     pub async fn source_maps(&self, client: &AdminClient) -> Result<Vec<ConfigMap>, String> {
-        if self.has_selector() || !self.kinds(None).contains(&OwnerKind::Addon) {
-            return Ok(Vec::new());
-        }
-        list_source_maps(client).await
+        if self.has_sources() { list_source_maps(client).await } else { Ok(Vec::new()) }
+    }
+
+    /// A source has no labels of the user's to select it by.
+    pub fn has_sources(&self) -> bool {
+        !self.has_selector() && self.kinds(None).contains(&OwnerKind::Addon)
     }
 
     /// The kinds that could have a match.

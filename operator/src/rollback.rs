@@ -27,12 +27,12 @@ pub struct Arguments {
     /// The HelmChart
     #[arg(value_parser = Name::parse)]
     name: Name,
-    /// One that `becket history` shows as kept [default: the last that was deployed with other content]
+    /// A revision that `becket history` shows as kept [default: the last that differs from the deployed one]
     revision: Option<u32>,
     /// Only show what would change
     #[arg(long)]
     dry_run: bool,
-    /// How long to wait for the rollback to finish; 0 not to wait
+    /// How long to wait for the rollback to finish; 0 returns at once
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     timeout: Duration,
     /// The HelmChart's namespace [default: any]

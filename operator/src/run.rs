@@ -1,6 +1,6 @@
 //! `becket run`: the operator's flags and its signals.
 
-mod endpoints;
+pub mod endpoints;
 mod memory_budget;
 
 use std::net::SocketAddr;
@@ -34,7 +34,7 @@ const RESYNCS_PER_REFRESH: u32 = 5;
 pub struct Arguments {
     #[command(flatten)]
     operator: OperatorArgs,
-    /// How often to compare everything, beside the watches
+    /// How often to check all files and objects, in case a watch has missed a change
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = period)]
     resync: Duration,
     /// How often to look up a version range or an OCI tag again [default: five times --resync]
@@ -43,7 +43,7 @@ pub struct Arguments {
     /// How long a prune or an uninstall waits for another owner to take the objects over
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
     grace: Duration,
-    /// Exit when all is applied: 0 if all is Ready, else 1
+    /// Apply everything and exit, with 0 if every HelmChart and Addon is Ready, and otherwise 1
     #[arg(long)]
     once: bool,
     /// How many revisions to keep of each release; 0 for all
@@ -52,7 +52,7 @@ pub struct Arguments {
     /// The memory that all archives and renders share [default: 512Mi, or half of the pod's limit if that is less]
     #[arg(long, value_name = "SIZE", value_parser = memory_budget::parse)]
     memory_budget: Option<usize>,
-    /// Serve /healthz, /readyz and /metrics here
+    /// Serve /healthz, /readyz and /metrics at this address
     #[arg(long, value_name = "ADDR:PORT", value_parser = endpoints::address)]
     listen: Option<SocketAddr>,
     /// Tell this URL of failures, recoveries, reinstalls and retained data. A prefix chooses the service: slack+, ntfy+,
@@ -68,7 +68,7 @@ pub struct Arguments {
     /// How to write the log, on standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: log::Format,
-    /// The least that is logged: error, warn, info or debug
+    /// The lowest level to log: error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: Level,
     #[command(flatten)]

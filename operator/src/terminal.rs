@@ -74,6 +74,6 @@ mod tests {
 
     #[test]
     fn text_from_the_cluster_moves_no_cursor() {
-        assert_eq!(printable("a\nb\u{1b}[2J\u{9b}\u{202e}é"), "a b?[2J??é");
+        assert_eq!(printable("a\nb\u{1b}[2J\u{9b}\u{202e}é"), "a b?[2J?<a mark of text direction, U+202E>é");
     }
 }

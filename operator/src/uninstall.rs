@@ -87,9 +87,7 @@ async fn take_the_lead(client: &AdminClient) -> Result<(), String> {
             false
         };
         if !lease.acquire(note).await {
-            return Err(format!(
-                "becket still runs, as {leader}; stop it first, as the manual says under Removing becket"
-            ));
+            return Err(format!("becket still runs, as {leader}; stop it first, as the guide to removing becket says"));
         }
     }
     Ok(())
@@ -124,8 +122,7 @@ impl Remains {
             |chart: &ObjectMeta| format!("  remove the finalizer of HelmChart {}/{}", chart.namespace(), chart.name());
         let delete = |(kind, one): &(Kind, ObjectMeta)| format!("  delete {}", kind.key(one.namespace(), one.name()));
         let steps = self.charts.iter().map(release).chain(self.own.iter().map(delete));
-        let stays =
-            "Every release and object stays, and so do the HelmCharts and their CRDs. The Addons go with theirs.";
+        let stays = "Every release and object stays, and so do the HelmCharts and their CRDs. The Addons are deleted with their CRD.";
         let lines = [format!("In the cluster at {server}, this will:")].into_iter().chain(steps).chain([stays.into()]);
         lines.map(|line| printable(line) + "\n").collect()
     }

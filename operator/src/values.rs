@@ -8,7 +8,7 @@ use becket_cluster::{AdminClient, Kind};
 use becket_controller::Settings;
 use becket_plan::{Owner, json, kinds};
 use becket_release::{OfflineRelease, stored_release};
-use becket_review::{Explained, Setting, explain, explain_in_site};
+use becket_review::{Explained, explain, explain_in_site};
 use becket_sops::Keys;
 use clap::{Args, ValueEnum};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -37,7 +37,7 @@ pub struct Arguments {
     /// Print the values that come from Secrets
     #[arg(long)]
     show_secrets: bool,
-    /// How to print them
+    /// The format of the output
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
@@ -101,7 +101,7 @@ fn in_directory(
 }
 
 /// The chart's defaults are those that Helm has stored with the release, so no chart is fetched.
-async fn in_cluster(
+pub async fn in_cluster(
     client: &AdminClient,
     sops_keys: Keys,
     name: &str,
@@ -151,10 +151,7 @@ fn merged(values: Vec<Explained>) -> Value {
 }
 
 fn describe(Explained { path, setting, overrides }: &Explained) -> String {
-    let origin = |Setting { layer, place, .. }: &Setting| {
-        place.as_ref().map_or_else(|| layer.clone(), |place| format!("{layer}, {place}"))
-    };
-    let lines = [format!("{}: {}", path.join("."), setting.value), format!("  from {}", origin(setting))];
-    let overridden = overrides.iter().map(|weaker| format!("  overrides {} from {}", weaker.value, origin(weaker)));
+    let lines = [format!("{}: {}", path.join("."), setting.value), format!("  from {}", setting.origin())];
+    let overridden = overrides.iter().map(|weaker| format!("  overrides {} from {}", weaker.value, weaker.origin()));
     lines.into_iter().chain(overridden).map(|line| printable(line) + "\n").collect()
 }

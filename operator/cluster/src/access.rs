@@ -30,6 +30,12 @@ pub struct Access {
 }
 
 impl Access {
+    /// The names of the kubeconfig's contexts, and that of the current one.
+    pub fn contexts(&self) -> Result<(Vec<String>, Option<String>), Error> {
+        let file = kubeconfig::read(self.kubeconfig.as_deref()).map_err(|cause| Error::Config(Cause(cause)))?;
+        Ok((file.contexts.into_iter().map(|context| context.name).collect(), file.current_context))
+    }
+
     pub(crate) fn config(&self) -> Result<Config, Error> {
         let mut config = self.find().map_err(|cause| Error::Config(Cause(cause)))?;
         let (given, user) = (self.clone(), &mut config.auth_info);

@@ -5,6 +5,7 @@ use becket_apply::{Context, Finding, findings, inputs};
 use becket_cluster::AdminClient;
 use becket_plan::{DriftPolicy, Owner, OwnerKind, ReleaseId};
 use becket_store::{History, StorageLocation, StoredRecord, is_release_name};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::context::{ReleaseContext, Shared};
@@ -38,6 +39,12 @@ pub async fn is_suspended_by_spec(client: &AdminClient, owner: &Owner) -> Result
         config => config?,
     };
     Ok(Spec::read(&chart, config.as_ref(), true).is_ok_and(|spec| spec.is_suspended()))
+}
+
+/// The HelmCharts that this one names in `dependsOn`, apart from those that its config names.
+pub fn dependencies_of(chart: &Value) -> Vec<Owner> {
+    let spec = HelmChart::deserialize(chart).ok().and_then(|chart| Spec::read(&chart, None, true).ok());
+    spec.map(|spec| spec.dependencies()).unwrap_or_default()
 }
 
 /// A release as Helm has stored it, for `becket adopt`.

@@ -48,7 +48,7 @@ pub use desired::request::for_dependency;
 pub use desired::values::MergedValues;
 pub use error::Error;
 pub use history::{HistoryItem, ReleaseHistory, RevisionObjects};
-pub use inspect::{StoredRelease, inspect, is_suspended_by_spec, stored_release};
+pub use inspect::{StoredRelease, dependencies_of, inspect, is_suspended_by_spec, stored_release};
 pub use local_charts::LocalCharts;
 pub use memory::ReleaseMemory;
 pub use offline::{ChartSource, OfflineRelease};

@@ -36,6 +36,13 @@ pub struct Setting {
     pub place: Option<Place>,
 }
 
+impl Setting {
+    /// The layer, with the file and line if they are known.
+    pub fn origin(&self) -> String {
+        self.place.as_ref().map_or_else(|| self.layer.clone(), |place| format!("{}, {place}", self.layer))
+    }
+}
+
 /// What one layer has at a path. If a stronger layer replaces a map with something else, the paths differ.
 pub(crate) struct Entry<'a> {
     pub layer: usize,

@@ -21,7 +21,7 @@ const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Takes `:8080` for every IPv4 address, as Go programs do, and an IPv6 address with or without brackets.
-pub(super) fn address(text: &str) -> Result<SocketAddr, String> {
+pub fn address(text: &str) -> Result<SocketAddr, String> {
     let parse = || {
         let (host, port) = text.rsplit_once(':')?;
         let host = match host.trim_start_matches('[').trim_end_matches(']') {

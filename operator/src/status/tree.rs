@@ -11,8 +11,8 @@ use console::style;
 use serde::{Deserialize, Serialize};
 
 use super::events::{self, EventRow};
-use super::row::Row;
 use crate::owners::{Name, Resource, Scope, has_own_crds};
+use crate::row::Row;
 use crate::terminal::{Table, printable};
 
 const MOST_EVENTS: usize = 10;
@@ -20,30 +20,30 @@ const REPAIRS: [&str; 4] = ["Repaired", "Replaced", "Reinstalled", "Restored"];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Tree {
+pub struct Tree {
     #[serde(flatten)]
     pub row: Row,
-    last_repair: Option<EventRow>,
-    objects: Vec<Leaf>,
+    pub last_repair: Option<EventRow>,
+    pub objects: Vec<Leaf>,
     /// The last few about it, its objects and their failing pods, oldest first.
-    events: Vec<EventRow>,
+    pub events: Vec<EventRow>,
     /// Why the objects could not be compared.
     #[serde(skip_serializing_if = "Option::is_none")]
-    obstacle: Option<String>,
+    pub obstacle: Option<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Leaf {
+pub struct Leaf {
     #[serde(flatten)]
-    key: ObjectKey,
-    state: &'static str,
+    pub key: ObjectKey,
+    pub state: &'static str,
     /// JSON pointers.
-    drift: Vec<String>,
-    health: Option<&'static str>,
-    message: String,
-    last_repair: Option<EventRow>,
-    failing_pods: Vec<FailingPod>,
+    pub drift: Vec<String>,
+    pub health: Option<&'static str>,
+    pub message: String,
+    pub last_repair: Option<EventRow>,
+    pub failing_pods: Vec<FailingPod>,
 }
 
 impl Tree {
@@ -94,6 +94,9 @@ impl Tree {
             ("Recent Events", Table::default().lines(&events.collect::<Vec<_>>())),
         ] {
             text.extend((!lines.is_empty()).then(|| format!("{heading}:\n{lines}")));
+        }
+        if let Some(advice) = self.row.advice() {
+            text += &format!("What to do: {}\n", advice.replace("NAME", &printable(&self.row.name)));
         }
         if let Some(obstacle) = &self.obstacle {
             text += &format!("The objects could not be compared: {}\n", printable(obstacle));

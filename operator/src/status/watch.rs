@@ -14,9 +14,9 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::format::{Format, line};
-use super::row::{Row, RowKey, SOURCE};
 use super::tree::Tree;
 use crate::owners::{Name, Resource, Scope, has_own_crds, warn_if_not_running};
+use crate::row::{Row, RowKey, SOURCE};
 use crate::terminal::{Table, print, remark};
 
 const PAUSE: Duration = Duration::from_secs(2);

@@ -24,10 +24,10 @@ pub(super) struct Options {
     /// With no --version, count prereleases too
     #[arg(long)]
     devel: bool,
-    /// For the repository or registry
+    /// The user's name at the repository or registry
     #[arg(long)]
     username: Option<String>,
-    /// For the repository or registry
+    /// The password for the repository or registry
     #[arg(long)]
     password: Option<String>,
     /// Also give the credentials to another host that the repository's index names

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod diff;
+mod fleet;
 mod plugin;
 mod proxy;
 mod readme;

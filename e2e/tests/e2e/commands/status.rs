@@ -13,9 +13,10 @@ fn the_table_and_the_json_give_each_state_and_say_how_to_get_anothers_chart() {
     t.wait_reason("bad", "RenderFailed");
 
     let table = squeezed(&becket(&t, "status").ok()).replace(t.ns(), "NS");
-    let rows = ["KIND NAMESPACE NAME READY REASON MESSAGE\n", "Addon kube-system NS-file True InSync"];
+    let rows = ["KIND NAMESPACE NAME READY REASON HEALTHY MESSAGE\n", "Addon kube-system NS-file True InSync"];
     assert_has(&table, &rows);
-    assert_has(&table, &["HelmChart NS good True InSync revision 1", "HelmChart NS bad False RenderFailed"]);
+    assert_has(&table, &["HelmChart NS good True InSync True revision 1", "HelmChart NS bad False RenderFailed"]);
+    assert_has(&becket(&t, "status -n $NS").stderr, &["RenderFailed: Correct the values or the chart."]);
     assert!(!table.contains('\u{1b}'), "{table}");
     assert_has(&on_terminal(&t, "status -n $NS").ok(), &["\u{1b}[31mRenderFailed"]);
 
@@ -57,6 +58,7 @@ fn the_tree_shows_drift_health_and_the_last_repair() {
         "├─ Service NS/app InSync Healthy repaired at 2",
         "└─ Deployment NS/app Drifted Healthy differs at /spec/replicas\n",
         "Repaired, Service NS/app was deleted",
+        "What to do: Undo the edit",
     ];
     assert_has(&tree, &lines);
     let json = becket(&t, "status helmchart/app -n $NS -o json").json();

@@ -1,10 +1,12 @@
 //! One HelmChart, Addon or source, as its own status describes it.
 
+use becket_api::names::OWNER;
 use becket_api::{Reason, Status};
 use becket_cluster::{AdminClient, MetadataExt};
 use becket_controller::SourceStatus;
-use becket_plan::OwnerKind;
-use becket_plan::json::text;
+use becket_plan::json::{label, text};
+use becket_plan::{Owner, OwnerKind};
+use becket_release::dependencies_of;
 use console::style;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::{Deserialize, Serialize};
@@ -12,41 +14,50 @@ use serde::{Deserialize, Serialize};
 use crate::owners::{Resource, Scope, has_own_crds};
 use crate::terminal::printable;
 
-pub(super) const SOURCE: &str = "Source";
+pub const SOURCE: &str = "Source";
+const PENDING: &str = "Pending";
 
 /// Whether it is no source, and then the kind, the namespace, the name and a source's URL.
-pub(super) type RowKey = (bool, &'static str, String, String, String);
+pub type RowKey = (bool, &'static str, String, String, String);
 
 #[derive(Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Row {
+pub struct Row {
     /// `HelmChart`, `Addon` or `Source`.
-    kind: &'static str,
-    namespace: String,
-    name: String,
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
     pub managed: bool,
-    ready: bool,
-    failed: bool,
-    reason: String,
-    message: String,
+    pub ready: bool,
+    pub failed: bool,
+    pub reason: String,
+    pub message: String,
     /// `None` while it is unknown.
-    healthy: Option<bool>,
+    pub healthy: Option<bool>,
     /// `Healthy`, `Progressing` or `Unhealthy`, and the cause. Both are empty while the health is unknown.
-    health_reason: String,
-    health_message: String,
-    held: bool,
+    pub health_reason: String,
+    pub health_message: String,
+    pub held: bool,
     /// The chart, the file's path, or the source's URL.
-    source: String,
-    revision: Option<u32>,
+    pub source: String,
+    pub revision: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    chart_version: Option<String>,
+    pub chart_version: Option<String>,
     /// The commit or digest that a source is at, or at which a file's content was last applied.
     #[serde(skip_serializing_if = "Option::is_none")]
-    source_revision: Option<String>,
+    pub source_revision: Option<String>,
     /// When `ready` last changed, or when a source got its revision.
-    since: Option<String>,
+    pub since: Option<String>,
     /// What it no longer wants, and stays because it holds data.
     pub retained: Vec<becket_api::Resource>,
+    /// Whether every HelmChart and Addon has caught up with a source's revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reconciled: Option<bool>,
+    /// The value of the owner label, which names the Addon of a HelmChart that a file holds.
+    #[serde(skip)]
+    pub owner_id: String,
+    #[serde(skip)]
+    pub depends_on: Vec<Owner>,
 }
 
 impl Row {
@@ -66,7 +77,7 @@ impl Row {
         let (reason, message) = match (&unmanaged, ready) {
             (Some(why), _) => ("NotManaged", why.as_str()),
             (None, Some(ready)) => (ready.reason.as_str(), ready.message.as_str()),
-            (None, None) => ("Pending", "becket has not reported on this spec yet"),
+            (None, None) => (PENDING, "becket has not reported on this spec yet"),
         };
         let health = status.condition("Healthy").filter(|health| health.status != "Unknown" && unmanaged.is_none());
         Self {
@@ -83,6 +94,9 @@ impl Row {
             health_message: health.map(|health| health.message.clone()).unwrap_or_default(),
             held: resource.is_held(),
             chart_version: status.chart_version.clone(),
+            reconciled: None,
+            owner_id: label(object, OWNER).unwrap_or_default().into(),
+            depends_on: if owner.kind == OwnerKind::HelmChart { dependencies_of(object) } else { Vec::new() },
             source: match owner.kind {
                 OwnerKind::Addon => text(object, "/spec/source").into(),
                 OwnerKind::HelmChart => becket_source::without_credentials(text(object, "/spec/chart")),
@@ -96,7 +110,7 @@ impl Row {
 
     /// One for each source in an instance's ConfigMap.
     pub fn of_sources(map: &ConfigMap) -> impl Iterator<Item = Self> {
-        SourceStatus::all_in(map).into_iter().map(|SourceStatus { url, revision, since, error, .. }| {
+        SourceStatus::all_in(map).into_iter().map(|SourceStatus { url, revision, since, error, reconciled }| {
             let name = Some(revision.name).filter(|name| !name.is_empty()).map(|name| format!(" ({name})"));
             let at = (!revision.id.is_empty()).then(|| format!("at {}{}", revision.id, name.unwrap_or_default()));
             let (reason, message) = match (&error, &at) {
@@ -115,6 +129,7 @@ impl Row {
                 reason: reason.to_string(),
                 message,
                 source: url,
+                reconciled: Some(reconciled == revision.id),
                 source_revision: at.map(|_| revision.id),
                 since,
                 ..Self::default()
@@ -151,9 +166,27 @@ impl Row {
         self.ready || !self.managed || serde_json::from_value(self.reason.as_str().into()).is_ok_and(Reason::is_done)
     }
 
+    pub fn is_under_way(&self) -> bool {
+        self.reason == PENDING || serde_json::from_value(self.reason.as_str().into()).is_ok_and(Reason::is_under_way)
+    }
+
     /// What `--exit-code` asks.
     pub fn is_well(&self) -> bool {
         self.is_done() && !self.is_unhealthy()
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} {}/{}", self.kind, self.namespace, self.name)
+    }
+
+    /// The reason that `full_message` begins with.
+    pub fn leading_reason(&self) -> &str {
+        if self.ready && self.healthy == Some(false) { &self.health_reason } else { &self.reason }
+    }
+
+    /// What to do about `leading_reason`.
+    pub fn advice(&self) -> Option<&'static str> {
+        serde_json::from_value(self.leading_reason().into()).ok().and_then(Reason::advice)
     }
 
     /// The message, with what is not healthy. That comes first if all else is well.
@@ -191,7 +224,7 @@ impl Row {
     }
 
     pub fn headline(&self) -> String {
-        let owner = style(printable(format!("{} {}/{}", self.kind, self.namespace, self.name))).bold();
+        let owner = style(printable(self.title())).bold();
         let health =
             self.is_unhealthy().then(|| format!("{}: {}\n", style("Unhealthy").red(), printable(&self.health_message)));
         format!("{owner}: {}, {}\n{}", self.coloured_reason(), printable(&self.message), health.unwrap_or_default())
