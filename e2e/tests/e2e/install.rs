@@ -38,13 +38,6 @@ fn validate(t: &Test, objects: impl Document) -> Output {
     Output::of(t.command("kubectl").args(create).arg(t.write("objects.yaml", objects.to_yaml())))
 }
 
-/// The shell commands under a heading of the manual.
-fn documented_commands(heading: &str) -> String {
-    let page = read("docs/install.md");
-    let (_, rest) = page.split_once(&format!("# {heading}\n")).unwrap().1.split_once("```sh\n").unwrap();
-    rest.split_once("```").unwrap().0.to_owned()
-}
-
 #[test]
 fn installed_by_helm_becket_works_upgrades_itself_and_leaves_every_release_when_it_goes() {
     let t = Test::bare();
@@ -86,7 +79,7 @@ fn installed_by_helm_becket_works_upgrades_itself_and_leaves_every_release_when_
 
     t.becket(&["uninstall", "--yes"]).ok();
     t.uninstall("web");
-    Output::of(t.command("bash").args(["-euo", "pipefail", "-c", &documented_commands("Delete the Helm CRDs")])).ok();
+    Page::read("upgrade.md").section("Delete the Helm CRDs").run(&t);
     assert!(t.at("kube-system").list("Secret").is_empty());
     assert_eq!((t.uids(&running), t.history("web")), (uids, history));
     t.helm3().run("uninstall web");

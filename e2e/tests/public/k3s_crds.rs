@@ -98,6 +98,33 @@ fn under_a_crd_with_no_status_a_failure_reaches_an_event_and_the_log() {
     becket.wait_log("on purpose");
 }
 
+/// A release of helm's in `kube-system`, with the HelmChart and the Job that helm-controller leaves.
+fn install_as_k3s_does(t: &Test, name: &str) -> Client {
+    let (system, chart) = (t.at("kube-system"), Chart::named("web").with_metadata("name", json!(name)));
+    Output::of(t.command("helm3").args(["install", name, &t.save(&chart), "--namespace=kube-system"])).ok();
+    system.create_as_k3s_left_it(helm_chart(name, &chart, ""), "helm-controller", "succeed");
+    system
+}
+
+#[test]
+fn the_guide_from_k3s_moves_one_chart_then_all_and_gives_one_back() {
+    let t = with_k3s_crds(Test::fresh());
+    let (system, _) = (install_as_k3s_does(&t, "traefik"), install_as_k3s_does(&t, "other"));
+    Page::read("migration.md").run(&t);
+    assert_eq!([system.history("traefik"), system.history("other")], [["1 deployed"]; 2]);
+    assert!(system.is_ready("other"));
+    assert_eq!(system.owner("traefik")["metadata"]["finalizers"], Value::Null);
+}
+
+#[test]
+fn the_guide_from_rke2_moves_a_chart_and_gives_it_back() {
+    let t = with_k3s_crds(Test::fresh_with("--version=v1.34.3+rke2r1"));
+    let (system, theirs) = (install_as_k3s_does(&t, "rke2-metrics-server"), helm_crds(&t));
+    Page::read("migration-rke2.md").run(&t);
+    assert_eq!((system.history("rke2-metrics-server"), helm_crds(&t)), (vec!["1 deployed".into()], theirs));
+    assert_eq!(system.owner("rke2-metrics-server")["metadata"]["finalizers"], Value::Null);
+}
+
 #[test]
 fn take_over_is_refused_on_rke2() {
     let t = with_k3s_crds(Test::fresh_with("--version=v1.34.3+rke2r1"));

@@ -1,19 +1,11 @@
 //! The commands of the guide to backup and restore, taken from its text.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use super::*;
 
 fn run_section(t: &Test, heading: &str, namespace: &str) {
-    let guide = fs::read_to_string(repository_root().join("docs/backup.md")).unwrap();
-    let section = guide.split("\n## ").find(|section| section.lines().next() == Some(heading)).unwrap();
-    let script: String = section.split("```").filter_map(|block| block.strip_prefix("sh\n")).collect();
-    assert!(script.contains("kubectl"));
-    symlink(binary(), t.dir().join("becket")).unwrap();
-    let mut shell = t.command("bash");
-    shell.env("PATH", format!("{}:{}", t.dir().display(), std::env::var("PATH").unwrap()));
-    Output::of(shell.args(["-ec", &script.replace("shop", namespace)])).ok();
+    Page::read("backup.md").section(heading).replace("shop", namespace).run(t);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The scenarios of k3s's helm-controller's own suite, numbered as in docs/migration.md.
+//! The scenarios of k3s's helm-controller's own suite, numbered as in docs/k3s.md.
 
 use becket_e2e::*;
 

@@ -1,7 +1,6 @@
 //! `examples/fleet`, the guides that follow it, and `becket outdated`.
 
 use super::*;
-use crate::manual::run_guide;
 
 const REPO: &str = "https://stefanprodan.github.io/podinfo";
 
@@ -44,7 +43,7 @@ fn assert_site(t: &Test, name: &str, replicas: u8, image: &str) {
 fn the_guide_to_many_sites_checks_deploys_and_promotes() {
     let t = Test::exclusive();
     let _server = example(&t);
-    let printed = run_guide(&t, "many-sites.md");
+    let printed = Page::read("many-sites.md").run(&t);
     assert_has(&printed, &["6.7.1     6.7.1    6.9.0", "every value would still work", "6.9.0     6.9.0    6.9.0"]);
     assert_site(&t, "shop", 3, "example.test/podinfo:6.9.0");
 }
@@ -62,7 +61,7 @@ fn the_guide_to_air_gaps_asks_the_repository_only_to_vendor() {
     let t = Test::exclusive();
     let server = example(&t);
     let image = "registry.ship.example/stefanprodan/podinfo:6.7.1";
-    assert_has(&run_guide(&t, "air-gaps.md"), &["wanted: 6.7.1", &format!("\n{image}\n")]);
+    assert_has(&Page::read("air-gaps.md").run(&t), &["wanted: 6.7.1", &format!("\n{image}\n")]);
     assert_eq!(server.requests().len(), 2);
     assert_site(&t, "ship", 1, image);
 }
