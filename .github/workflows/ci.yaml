@@ -20,6 +20,7 @@ jobs:
       - name: Let the tests run becket's image in a user namespace
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: hack/test
+      - run: hack/test-ui
       - run: hack/demo
       - name: Compare renders of public charts with helm's
         run: |

@@ -127,7 +127,7 @@ fn reasons() -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use becket_api::names::{ADDON_API_VERSION, RECORD_TYPE};
+    use becket_api::names::{ADDON_API_VERSION, RECORD_TYPE, RENDERING_TYPE};
 
     use super::*;
 
@@ -135,7 +135,8 @@ mod tests {
     fn every_name_of_beckets_own_is_explained() {
         let page = page(&[]).unwrap();
         for (name, _) in constants() {
-            let is_mark = name.starts_with("becket.dev/") && ![ADDON_API_VERSION, RECORD_TYPE].contains(&name);
+            let is_mark =
+                name.starts_with("becket.dev/") && ![ADDON_API_VERSION, RECORD_TYPE, RENDERING_TYPE].contains(&name);
             assert!(!is_mark || page.contains(&format!("| `{name}` |")), "{name} needs a comment in names.rs");
         }
     }

@@ -75,7 +75,8 @@ impl Contexts {
     #[track_caller]
     pub fn serve(&self, test: &Test, flags: &[&str]) -> Ui {
         let mut command = test.command(binary().to_str().unwrap());
-        command.args(["ui", "--kubeconfig", &self.save(test)]).args(flags);
+        test.write(".kube/config", fs::read(self.save(test)).unwrap());
+        command.env_remove("KUBECONFIG").arg("ui").args(flags);
         let process = test.spawn(command, &format!("ui-{}.log", free_port()));
         let (origin, token) = wait_for("becket ui to print its address", || {
             let log = process.log();

@@ -24,7 +24,10 @@ function say(text, isLost) {
 async function refresh() {
   const number = ++latest;
   try {
-    const html = await (await fetch(location.href)).text();
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
+    // becket ui has been started again, with another token.
+    if (response.status === 401) throw new Error();
+    const html = await response.text();
     if (number === latest && html !== shown) {
       update(main, new DOMParser().parseFromString(html, "text/html").querySelector("main"));
       shown = html;

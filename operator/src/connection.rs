@@ -108,7 +108,9 @@ impl Connection {
         let (all, current) = match access.contexts() {
             Ok(contexts) => contexts,
             // A pod has no kubeconfig.
-            Err(_) if given.is_empty() && !defaults_to_all => return Ok([("this cluster".into(), access)].into()),
+            Err(_) if given.is_empty() && !defaults_to_all && access.kubeconfig.is_none() => {
+                return Ok([("this cluster".into(), access)].into());
+            }
             Err(error) => return Err(error.to_string()),
         };
         let mut names = match (given.is_empty(), defaults_to_all) {

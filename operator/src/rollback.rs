@@ -18,8 +18,18 @@ use crate::annotate::{annotate, refuse_if_suspended};
 use crate::connection::Connection;
 use crate::diff::text;
 use crate::owners::{Name, Scope, find_helm_chart, has_own_crds, warn_if_not_running};
+use crate::row::Row;
 use crate::terminal::{conclude, print, printable, remark};
 
+/// With these, input that is newer than the last revision may still be deployed with no one's help.
+const INPUT_WAITS: [Reason; 6] = [
+    Reason::Held,
+    Reason::DependencyNotReady,
+    Reason::KindMissing,
+    Reason::Conflict,
+    Reason::SourceUnavailable,
+    Reason::ValuesUnavailable,
+];
 const POLL: Duration = Duration::from_millis(300);
 
 #[derive(Args)]
@@ -53,6 +63,14 @@ pub fn run(Arguments { name, revision, dry_run, timeout: patience, namespace, co
         let number = choose(&client, owner, revision).await?;
         let request = format!("{number}@{}", jiff::Timestamp::now());
         preview(&client, owner, &request, number).await?;
+        let Row { reason, held, .. } = Row::new(&resource, true);
+        if !held && serde_json::from_value(reason.as_str().into()).is_ok_and(|reason| INPUT_WAITS.contains(&reason)) {
+            remark(format!(
+                "warning: a change may be waiting ({reason}), and it ends this rollback once it can be deployed; to \
+                 prevent that, run `becket hold {} -n {}`",
+                owner.name, owner.namespace
+            ));
+        }
         let say = |line: String| print(&(printable(line) + "\n")).map(drop);
         if dry_run {
             return say(format!("{owner} would be rolled back to revision {number}"));

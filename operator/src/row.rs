@@ -20,6 +20,12 @@ const PENDING: &str = "Pending";
 /// Whether it is no source, and then the kind, the namespace, the name and a source's URL.
 pub type RowKey = (bool, &'static str, String, String, String);
 
+/// k3s's CRD keeps only the conditions. There, only `revision 2 (web 1.0.0) is deployed` tells the version.
+fn version_in(message: &str) -> Option<String> {
+    let (chart, _) = message.strip_prefix("revision ")?.split_once(") is deployed")?;
+    chart.rsplit(' ').next().map(String::from)
+}
+
 #[derive(Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
@@ -93,7 +99,7 @@ impl Row {
             health_reason: health.map(|health| health.reason.clone()).unwrap_or_default(),
             health_message: health.map(|health| health.message.clone()).unwrap_or_default(),
             held: resource.is_held(),
-            chart_version: status.chart_version.clone(),
+            chart_version: status.chart_version.clone().or_else(|| version_in(message)),
             reconciled: None,
             owner_id: label(object, OWNER).unwrap_or_default().into(),
             depends_on: if owner.kind == OwnerKind::HelmChart { dependencies_of(object) } else { Vec::new() },

@@ -24,7 +24,7 @@ use crate::connection::Connection;
 use crate::log;
 use crate::operator_args::{OperatorArgs, period};
 use crate::sources;
-use crate::terminal::fail;
+use crate::terminal::{fail, remark};
 
 /// As clap exits for a flag that it refuses.
 const USAGE: u8 = 2;
@@ -131,7 +131,11 @@ pub fn run(arguments: Arguments) -> ExitCode {
 fn receivers(urls: &[String], files: &[PathBuf]) -> Result<Vec<Receiver>, String> {
     let given =
         urls.iter().map(|url| Receiver::parse(url).map(|one| vec![one]).map_err(|cause| format!("--notify: {cause}")));
-    Ok(given.chain(files.iter().map(|file| Receiver::read_all(file))).collect::<Result<Vec<_>, _>>()?.concat())
+    let read = |file: &PathBuf| {
+        let warn = |all: &Vec<_>| all.is_empty().then(|| remark(format!("warning: {} has no URL", file.display())));
+        Receiver::read_all(file).inspect(|all| _ = warn(all))
+    };
+    Ok(given.chain(files.iter().map(read)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 async fn operate(

@@ -61,11 +61,14 @@ pub fn run(arguments: Arguments) -> ExitCode {
         None if all_contexts || wait_for.is_some() || connection.names_several() => block_on(async {
             let fleet = Fleet::new(connection.into_contexts(all_contexts)?);
             let work = async {
+                if let Some(revision) = &wait_for {
+                    return wait_for::wait(&fleet, revision, timeout, output).await.map(|()| true);
+                }
                 fleet.first_answers().await;
-                match &wait_for {
-                    Some(revision) => wait_for::wait(&fleet, revision, timeout, output).await.map(|()| true),
-                    None if watch => fleet::watch(&fleet, output).await.map(|()| true),
-                    None => fleet::show(&fleet.sites(), output),
+                if watch {
+                    fleet::watch(&fleet, output).await.map(|()| true)
+                } else {
+                    fleet::show(&fleet.sites(), output)
                 }
             };
             fleet.follow_during(&scope, work).await

@@ -40,10 +40,16 @@ pub fn resume(Arguments { targets, connection }: Arguments) -> ExitCode {
     conclude(connection.with(async |client| {
         let resume = async |resource: &Resource| {
             refuse_if_suspended_by_spec(&client, resource).await?;
-            if !resource.is_suspended() && !resource.is_held() && annotation(&resource.object, ROLLBACK).is_none() {
-                return Ok("was not suspended, held or rolled back by hand");
+            match (resource.is_suspended(), resource.is_held() || annotation(&resource.object, ROLLBACK).is_some()) {
+                (false, false) => Ok("was not suspended, held or rolled back by hand"),
+                // Whoever has finished working by hand has not thereby asked for the faulty input again.
+                (true, true) => annotate(&client, resource, json!({SUSPEND: null}))
+                    .await
+                    .map(|()| "is no longer suspended, but still held or rolled back; resume it again to end that"),
+                _ => annotate(&client, resource, json!({SUSPEND: null, HOLD: null, ROLLBACK: null}))
+                    .await
+                    .map(|()| "is resumed"),
             }
-            annotate(&client, resource, json!({SUSPEND: null, HOLD: null, ROLLBACK: null})).await.map(|()| "is resumed")
         };
         let resumed = change_each(&targets.find(&client, false).await?, resume).await;
         warn_if_not_running(&client).await;

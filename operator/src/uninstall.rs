@@ -10,6 +10,8 @@ use becket_api::{HelmChart, names};
 use becket_cluster::gate::{self, Approval};
 use becket_cluster::{AdminClient, Error, Kind, Lease, MetadataExt, Mode, Query};
 use becket_controller::sources_query;
+use becket_plan::Owner;
+use becket_store::read_record;
 use clap::Args;
 use k8s_openapi::api::coordination::v1::Lease as LeaseObject;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -48,6 +50,7 @@ pub fn run(Arguments { dry_run, yes, connection }: Arguments) -> ExitCode {
             return print("Nothing of becket is left in this cluster.\n").map(drop);
         }
         print(&remains.describe(client.authority()))?;
+        warn_of_unfinished(&client, &remains.charts).await;
         if dry_run {
             return Ok(());
         } else if !yes {
@@ -58,6 +61,19 @@ pub fn run(Arguments { dry_run, yes, connection }: Arguments) -> ExitCode {
         Remains::find(&client).await.map_err(advise)?.remove(&client).await.map_err(advise)?;
         print("becket is removed. Every release and object stays, and helm can manage the releases.\n").map(drop)
     }))
+}
+
+/// helm refuses to touch a release whose last revision is pending.
+async fn warn_of_unfinished(client: &AdminClient, charts: &[ObjectMeta]) {
+    for owner in charts.iter().map(|chart| Owner::chart(chart.namespace(), chart.name())) {
+        let record = read_record(client, &owner.id()).await.ok().flatten();
+        if record.and_then(|record| record.release.operation).is_some_and(|one| one.failure.is_none()) {
+            remark(format!(
+                "warning: becket has not finished its work on {owner}, so helm will refuse to upgrade the release; let \
+                 becket finish first, or run `helm rollback` afterwards"
+            ));
+        }
+    }
 }
 
 fn confirm() -> Result<(), String> {

@@ -61,7 +61,8 @@ pub fn run(arguments: Arguments) -> ExitCode {
     let (settings, name) = (operator.into_settings(Keys::StandIns), name.strip_prefix("helmchart/").unwrap_or(&name));
     let found = match settings.manifests.directories.is_empty() && !stand_in.is_given() {
         true => connection
-            .with(async |client| in_cluster(&client, settings.release.sops_keys, name, namespace, show_secrets).await),
+            .with(async |client| in_cluster(&client, settings.release.sops_keys, name, namespace, show_secrets).await)
+            .map(|(values, _)| values),
         false => in_directory(settings, &stand_in, name, namespace.as_deref(), show_secrets),
     };
     conclude(found.and_then(|mut values| {
@@ -100,14 +101,15 @@ fn in_directory(
     }
 }
 
-/// The chart's defaults are those that Helm has stored with the release, so no chart is fetched.
+/// The chart's defaults are those that Helm has stored with the release, so no chart is fetched. Also returns the values
+/// that the stored release was given.
 pub async fn in_cluster(
     client: &AdminClient,
     sops_keys: Keys,
     name: &str,
     namespace: Option<String>,
     shows_secrets: bool,
-) -> Result<Vec<Explained>, String> {
+) -> Result<(Vec<Explained>, Value), String> {
     let owner =
         only(Scope::within(namespace).find(client, Some(&Name::parse(&format!("helmchart/{name}"))?)).await?)?.owner;
     let Owner { kind, namespace, name } = &owner;
@@ -126,6 +128,7 @@ pub async fn in_cluster(
     let secrets = Default::default();
     let layers = release.values(&secrets).map_err(|error| secrets.hide(&about(error)))?.layers;
     let stored = stored_release(client, release.id()).await.map_err(|error| error.to_string())?;
+    let deployed = stored.as_ref().map(|stored| stored.config.clone()).unwrap_or_default();
     let defaults = stored.map(|mut stored| Defaults {
         prefix: Vec::new(),
         file: File {
@@ -134,7 +137,7 @@ pub async fn in_cluster(
         },
         values: json::remove(&mut stored.chart, "/values").unwrap_or_default(),
     });
-    Ok(explain(defaults.as_slice(), &layers, shows_secrets, |_, _| None, |_| None))
+    Ok((explain(defaults.as_slice(), &layers, shows_secrets, |_, _| None, |_| None), deployed))
 }
 
 /// As in Helm, a null removes the key.

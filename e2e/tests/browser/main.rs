@@ -30,7 +30,8 @@ fn each_view_shows_the_fleet_and_follows_it() {
     the_search_narrows_the_grid(&browser, &ui);
     a_site_shows_its_source_files_and_dependencies(&browser);
     a_release_shows_its_cause_and_a_repair_arrive(&browser, &canary);
-    a_release_shows_its_history_and_values(&browser, &ui);
+    a_release_shows_its_history_and_values(&browser);
+    no_tab_shows_a_secret_value(&browser, &ui, &canary);
     assert_eq!(browser.errors(), [] as [Value; 0]);
     ui.process.kill();
     browser.wait_text(&["Not live. Run becket ui again"]);
@@ -98,7 +99,7 @@ fn a_release_shows_its_cause_and_a_repair_arrive(browser: &Browser, canary: &Sit
     browser.check_layout("objects");
 }
 
-fn a_release_shows_its_history_and_values(browser: &Browser, ui: &Ui) {
+fn a_release_shows_its_history_and_values(browser: &Browser) {
     browser.follow("/history");
     browser.wait_text(&["from 1.0.0 to 1.1.0", "From revision 1 to 2", "becket rollback helmchart/web 1 "]);
     assert_has(&browser.texts(".diff .added").concat(), &["value: hi"]);
@@ -109,12 +110,30 @@ fn a_release_shows_its_history_and_values(browser: &Browser, ui: &Ui) {
     browser.follow("/values");
     browser.wait_text(&["greeting", "\"hi\"", "overrides \"hello\""]);
     browser.check_layout("values");
+}
 
-    for tab in ["", "/history", "/values"] {
-        browser.open(&format!("{}/sites/canary/helmchart/apps/api{tab}", ui.origin));
-        assert!(!text(&browser.value("document.documentElement.outerHTML")).contains(PASSWORD), "{tab}");
+fn no_tab_shows_a_secret_value(browser: &Browser, ui: &Ui, canary: &Site) {
+    canary.change_password();
+    let chart = Chart::new("login").template(
+        "secret.yaml",
+        "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: '{{ .Values.password }}'} }",
+    );
+    let values = |number: u8| json!({"values": {"password": format!("{PASSWORD}-{number}")}});
+    canary.apps.install("deployed", &chart, values(3));
+    let mut waiting = values(4);
+    waiting["dependsOn"] = json!([{"name": "absent"}]);
+    canary.apps.apply_chart("waiting", &chart, waiting);
+    for (path, expected) in [
+        ("api", ["Deployment", "InSync"]),
+        ("api/history", ["GREETING", "***"]),
+        ("api/values", ["api-values", "***"]),
+        ("deployed/values", ["password \"***\"", "Ready"]),
+        ("waiting/values", ["password ***", "DependencyNotReady"]),
+    ] {
+        browser.open(&format!("{}/sites/canary/helmchart/apps/{path}", ui.origin));
+        browser.wait_text(&expected);
+        assert!(!text(&browser.value("document.documentElement.outerHTML")).contains(PASSWORD), "{path}");
     }
-    browser.wait_text(&["greeting", "***", "api-values"]);
 }
 
 #[test]
@@ -127,7 +146,7 @@ fn markup_stays_text_and_a_site_that_shows_nothing_says_what_to_do() {
     browser.check_layout("nothing");
 
     let _operator = t.start(&[]);
-    wait_until("the CRDs", || t.exists("CustomResourceDefinition", "addons.k3s.cattle.io"));
+    wait_until("the CRDs", || t.exists("CustomResourceDefinition", "addons.becket.dev"));
     let chart = Chart::new("bad").template("a.yaml", "{{ fail .Values.text }}");
     eventually("the HelmChart", || {
         t.try_apply(helm_chart("bad", &chart, json!({"values": {"text": MARKUP}}))).map_err(|error| error.to_string())

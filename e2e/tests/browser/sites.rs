@@ -11,16 +11,19 @@ pub struct Site {
     pub test: Test,
 }
 
+fn values_secret(password: &str) -> Value {
+    let metadata = json!({"name": "api-values", "namespace": "apps"});
+    let values = json!({"values.yaml": format!("greeting: {password}")});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values})
+}
+
 impl Site {
     /// It runs `database`, `cache`, `api`, which needs both, and `web`, which needs `api`.
     pub fn start() -> Self {
         let test = Test::fresh();
         let repository = Repository::new(&test, "repo");
-        let metadata = json!({"name": "api-values", "namespace": "apps"});
-        let values = json!({"values.yaml": format!("greeting: {PASSWORD}")});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values});
         repository.write("site/apps.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: apps}}");
-        repository.write("site/api-values.yaml", secret).commit();
+        repository.write("site/api-values.yaml", values_secret(PASSWORD)).commit();
         let url = format!("git+file://{}//site?ref=main", repository.path().display());
         let operator = test.start(&["--manifests", &url, "--poll=1s", "--cache-dir=cache"]);
         let site = Self { apps: test.at("apps"), repository, _operator: operator, test };
@@ -31,6 +34,12 @@ impl Site {
         site.commit("api", "2.3.0", &format!("{{{needs}, {secrets}, values: {{storage: ''}}}}"));
         site.commit("web", "1.0.0", "{dependsOn: [{name: api}], values: {storage: 1Gi}}");
         site
+    }
+
+    /// Gives `api` a second revision with another secret value.
+    pub fn change_password(&self) {
+        self.repository.write("site/api-values.yaml", values_secret(&format!("{PASSWORD}-2"))).commit();
+        self.apps.wait_field("HelmChart", "api", "/status/revision", 2);
     }
 
     pub fn commit(&self, name: &str, version: &str, spec: &str) {

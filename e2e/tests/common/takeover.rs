@@ -1,10 +1,15 @@
 //! What must hold once the current build has taken over from an old one.
 
+use std::collections::HashSet;
+
 use becket_e2e::*;
 
-/// The writes since `mark` as `VERB NAME URI`, without those to CRDs: a new build may bring new versions of its own.
+/// The writes since `mark` as `VERB NAME URI`. A new build may bring new CRDs and new conditions, so this leaves out the
+/// writes to CRDs, and the first write to each status.
 pub fn writes_since(t: &Test, mark: Mark) -> Vec<String> {
     let writes = t.writes_since(mark).into_iter().filter(|write| write.resource != "customresourcedefinitions");
+    let mut statuses = HashSet::new();
+    let writes = writes.filter(|write| !(write.uri.contains("/status?") && statuses.insert(write.uri.clone())));
     writes.map(|write| format!("{} {} {}", write.verb, write.name, write.uri)).collect()
 }
 

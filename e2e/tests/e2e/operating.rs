@@ -137,7 +137,10 @@ fn metrics_in(text: &str) -> BTreeSet<(String, Vec<String>)> {
 #[test]
 fn every_metric_of_the_dashboard_the_alerts_and_the_manual_exists_and_no_label_holds_a_name() {
     let t = Test::exclusive();
-    let instance = Instance::start(&t, "becket.log", &["--log-format", "json"]);
+    let (repository, server) = (Repository::new(&t, "repo"), Server::http());
+    repository.write("empty.yaml", "# No objects.").commit();
+    let instance =
+        Instance::start(&t, "becket.log", &["--log-format", "json", "--manifests", &repository.serve(&server)]);
     t.install(&t.name("good"), &Chart::named("web"), "");
     t.apply_chart(&t.name("bad"), &Chart::new("bad").template("a.yaml", "{{ fail \"no\" }}"), "");
     t.delete("Service", &t.name("good"));

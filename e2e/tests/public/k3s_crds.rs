@@ -149,6 +149,7 @@ fn under_their_crds_health_holds_windows_and_rollbacks_work() {
     };
     give("1.0.0", "");
     assert_eq!(condition(&t.wait_ready("app"), "Healthy")["status"], "True");
+    assert_eq!(t.becket(&["status", "-o", "json"]).json()[0]["chartVersion"], "1.0.0");
     give("2.0.0", "window: {schedule: '0 0 29 2 *', duration: 1s}");
     t.wait_not_ready("app", "waits for the window");
     t.becket(&["hold", "app"]).ok();

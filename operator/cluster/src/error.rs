@@ -122,7 +122,8 @@ impl fmt::Display for Cause {
                 text = format!("{text}: {source}");
             }
         }
-        formatter.write_str(&text)
+        // These name only the libraries' layers.
+        formatter.write_str(&text.replace("ServiceError: ", "").replace("client error (Connect): ", ""))
     }
 }
 

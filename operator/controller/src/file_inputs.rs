@@ -67,6 +67,7 @@ impl Obstacle {
         };
         let (reason, retry) = match controller.queue.is_under_way(addon) {
             true => (Reason::Progressing, Retry::After(Duration::from_secs(1))),
+            false if controller.queue.is_held(addon) => (Reason::Held, Retry::Backoff),
             false => (Reason::DependencyNotReady, Retry::Backoff),
         };
         NotReady::new(reason, format!("waiting for {addon} {what}"), retry).into()

@@ -254,6 +254,11 @@ impl WorkQueue {
         self.with(owner, |entry| is_waiting(entry) || is_new(entry)).unwrap_or(false)
     }
 
+    /// Whether it has a change that waits for `becket resume`.
+    pub fn is_held(&self, owner: &Owner) -> bool {
+        self.with(owner, |entry| entry.last.reason == Some(Reason::Held)).unwrap_or(false)
+    }
+
     pub fn owners(&self) -> Vec<Arc<Owner>> {
         self.state.lock().owners(|_, _| true)
     }

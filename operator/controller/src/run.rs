@@ -37,13 +37,18 @@ pub async fn run(
     // A standby must refuse a bad selector too, and not only once it leads.
     Selector::parse(&settings.selector).map_err(Error::Selector)?;
     let lease = Lease::new(&client, SYSTEM_NAMESPACE, &settings.lease_name());
+    let mut deliveries = None;
     let ending = tokio::select! {
         () = stop => Ok(Ending::Stopped),
-        ending = contend(&client, &settings, &lease, &metrics) => ending,
+        ending = contend(&client, &settings, &lease, &metrics, &mut deliveries) => ending,
     };
     // Every task has been dropped by now. The next leader finishes, from the record, a reconcile that was cut off.
     if let Ok(Err(error)) = timeout(Duration::from_secs(3), lease.release()).await {
         tracing::debug!("cannot release the lease: {error}");
+    }
+    // The next leader takes each standing failure as told.
+    if let Some((controller, tasks)) = deliveries {
+        controller.notifier.finish(tasks).await;
     }
     ending
 }
@@ -54,6 +59,7 @@ async fn contend(
     settings: &Settings,
     lease: &Lease,
     metrics: &Arc<Metrics>,
+    deliveries: &mut Option<(Arc<Controller>, JoinSet<()>)>,
 ) -> Result<Ending, Error> {
     let is_rke2 = retry_at_start(settings, || Discovery::read(client)).await?.kube_version.contains("+rke2");
     if settings.release.take_over && is_rke2 {
@@ -76,10 +82,13 @@ async fn contend(
             return Err(Error::OtherLeader(other));
         }
         let controller = Arc::new(Controller::new(client.clone(), settings.clone(), metrics.clone())?);
+        let lost = metrics.lost_notifications.clone();
+        *deliveries = Some((controller.clone(), controller.notifier.start(move || _ = lost.inc())));
         tokio::select! {
             leader = lease.hold() => tracing::warn!("{leader} has taken the lead"),
             ending = lead(controller) => return ending,
         }
+        *deliveries = None;
     }
 }
 
@@ -88,8 +97,6 @@ async fn lead(controller: Arc<Controller>) -> Result<Ending, Error> {
     controller.metrics.lead(queue);
     retry_at_start(settings, || crds.install()).await?;
     let sources = retry_at_start(settings, || Sources::open(&controller)).await?;
-    let lost = controller.metrics.lost_notifications.clone();
-    let deliveries = controller.notifier.start(move || _ = lost.inc());
     let ending = tokio::select! {
         () = sources.keep_polling() => Err(Error::Internal),
         ending = operate(&controller, &sources) => ending,
@@ -97,7 +104,6 @@ async fn lead(controller: Arc<Controller>) -> Result<Ending, Error> {
     if matches!(ending, Ok(Ending::Finished(_))) {
         site::report(&controller, &sources).await;
     }
-    controller.notifier.finish(deliveries).await;
     ending
 }
 

@@ -16,7 +16,7 @@ use crate::receiver::{Receiver, Service};
 
 /// How many notices may wait for one receiver. Beyond that, the oldest are dropped.
 const QUEUE_LENGTH: usize = 128;
-const LONGEST_FINISH: Duration = Duration::from_secs(10);
+const LONGEST_FINISH: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {

@@ -37,6 +37,9 @@ pub struct Receiver {
 
 impl Receiver {
     pub fn parse(text: &str) -> Result<Self, String> {
+        if text.trim().contains(char::is_whitespace) {
+            return Err("a URL has no space in it; put each URL, and each comment, on a line of its own".into());
+        }
         let prefixed = PREFIXES.iter().find_map(|(prefix, service)| Some((*service, text.strip_prefix(prefix)?)));
         let (service, address) = prefixed.unwrap_or((Service::Webhook, text));
         let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -107,6 +110,8 @@ mod tests {
     fn a_faulty_url_is_refused_and_not_quoted() {
         for text in [
             "a.test/hunter2",
+            "https://a.test/#key=hunter2 # for the team",
+            "https://a.test/ https://b.test/hunter2",
             "teams+https://a.test/hunter2",
             "https://a.test/#hunter2",
             "https://a.test/hunter2#key=",

@@ -24,7 +24,7 @@ pub enum Cause {
     UpgradePruningData,
     /// The release has a new name or namespace.
     Rename,
-    /// The release is brought back to what is deployed: after a failed upgrade, a manual `helm` command, or drift.
+    /// The release is brought back to what has been deployed: by a rollback, or after a manual `helm` command or drift.
     Restore,
     /// The object left a manifest file.
     FilePrune,

@@ -80,6 +80,7 @@ impl Settings {
             must_stay_up: spec.chart.bootstrap || self.no_reinstall,
             is_own_release: release.is_some() && self.own_release.as_ref() == release,
             must_await_window: false,
+            must_await_resume: false,
         }
     }
 }

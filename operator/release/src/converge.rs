@@ -85,7 +85,8 @@ pub(crate) async fn converge(
         let state = classify(&Facts { owner_id, record, history, target, has_invalid_patch, has_rollback_request });
         let cx = &record.release.latest().map_or_else(|| cx.clone(), |latest| cx.for_revision(latest));
         let must_await_window = has_invalid_patch && record.release.operation.is_none() && hold::is_window_closed(cx);
-        let action = next_action(state, progress.desired.state(), Policy { must_await_window, ..cx.policy() }, trigger);
+        let policy = Policy { must_await_window, must_await_resume: hold::stops_retry(cx, record), ..cx.policy() };
+        let action = next_action(state, progress.desired.state(), policy, trigger);
         if progress.done.contains(&discriminant(&action)) {
             break;
         }

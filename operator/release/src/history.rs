@@ -160,7 +160,12 @@ impl ReleaseHistory {
                 (rendering.manifest.clone(), secrets)
             }
             None => match self.helms().encoded(number).await?.and_then(|encoded| encoded.decode()) {
-                Some(release) => (release.get("manifest"), self.secrets_of(&release)),
+                Some(release) => {
+                    // Nothing says any more which of its values came from Secrets, so they all count.
+                    let secrets = self.secrets_of(&release);
+                    secrets.add_input(&release.get("config"));
+                    (release.get("manifest"), secrets)
+                }
                 None => return Ok(None),
             },
         };
@@ -174,6 +179,8 @@ impl ReleaseHistory {
     /// Helm does not note which values came from Secrets. Those count that do so now, or all if the record is not known.
     fn secrets_of(&self, release: &HelmRelease) -> Secrets {
         let (secrets, config) = (Secrets::default(), release.get::<Value>("config"));
+        let earlier = self.record.iter().flat_map(|record| &record.release.earlier);
+        earlier.for_each(|one| add_secrets(&secrets, &one.revision.rendering));
         match self.record.as_ref().and_then(|record| record.release.latest()) {
             Some(latest) => {
                 add_secrets(&secrets, &latest.rendering);

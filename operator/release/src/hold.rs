@@ -5,7 +5,7 @@ use std::time::Duration;
 use becket_api::Reason;
 use becket_apply::{NotReady, Retry, Step};
 use becket_plan::json::text;
-use becket_store::{Record, Revision};
+use becket_store::{Operation, OperationKind, Phase, Record, Revision};
 use jiff::Timestamp;
 
 use crate::context::ReleaseContext;
@@ -26,6 +26,12 @@ pub(crate) fn wait_to_upgrade(cx: &ReleaseContext<'_>, record: &Record, input: &
         Some((until, retry)) => cx.hold(format!("{} waits {until}", upgrade()), retry),
         None => Step::DONE,
     }
+}
+
+/// An upgrade that has begun to change objects must finish, or the release would stay half upgraded.
+pub(crate) fn stops_retry(cx: &ReleaseContext<'_>, record: &Record) -> bool {
+    let is_untouched = |one: &Operation| one.kind == OperationKind::Upgrade && one.phase == Phase::PreHooks;
+    cx.spec.is_held && record.release.operation.as_ref().is_some_and(is_untouched)
 }
 
 /// What to report of a reinstall that is due, while the window is closed.

@@ -54,4 +54,5 @@ pub use memory::ReleaseMemory;
 pub use offline::{ChartSource, OfflineRelease};
 pub use reconcile::reconcile;
 pub use render::Output;
+pub use storage::same_values;
 pub use window::Schedule;

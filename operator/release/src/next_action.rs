@@ -78,6 +78,8 @@ pub(crate) struct Policy {
     pub is_own_release: bool,
     /// The window is closed, and no operation has begun.
     pub must_await_window: bool,
+    /// The HelmChart is held, and its upgrade has not changed any object yet.
+    pub must_await_resume: bool,
 }
 
 pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Policy, trigger: Trigger) -> Action {
@@ -113,6 +115,7 @@ pub(crate) fn next_action(state: ReleaseState, desired: DesiredState, policy: Po
         },
         State::Failed { has_failed_hook, can_roll_back } => match policy.failure_policy {
             FailurePolicy::Rollback if can_roll_back => Action::RollBack,
+            _ if policy.must_await_resume => Action::AwaitRetry,
             // The chart that is on its way may be the correction, and a retry would run the faulty hooks again.
             _ if desired == DesiredState::Fetching => Action::AwaitRetry,
             _ if !has_failed_hook || desired == DesiredState::SyncRequested => Action::Retry,

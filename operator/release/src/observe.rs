@@ -45,7 +45,10 @@ pub(crate) async fn read_history(
     }
     let is_later = |entry: &HistoryEntry| entry.number > latest.number && entry.is_written_by(&cx.identity.id);
     let last_known = record.release.deployed.as_ref().map_or(0, |deployed| deployed.number).max(latest.number);
-    if history.entries().any(is_later) || cx.spec.reported_revision > last_known {
+    // New input would have ended the rollback, so a later revision is forged, and must not cost the record.
+    let is_rolled_back =
+        record.release.is_rolled_back_by_request() && cx.spec.rollback == record.release.rollback_request;
+    if (history.entries().any(is_later) && !is_rolled_back) || cx.spec.reported_revision > last_known {
         return Ok((HistoryFacts { is_record_outdated: true, ..facts }, None));
     }
     if record.release.operation.is_none() {
@@ -54,7 +57,7 @@ pub(crate) async fn read_history(
             facts.newest.is_none() && !record.is_disowned && are_gone(cx, &record.inventory, &latest).await?;
     }
     let is_deployed = record.release.operation.is_none();
-    if facts.is_damaged || !is_deployed {
+    if (facts.is_damaged || !is_deployed) && !is_rolled_back {
         facts.is_record_outdated = has_deployed_since(cx, storage, &record.release, &latest).await?;
     }
     // k3s's CRD never has a revision in its status, so there only a damaged history is a cause for doubt.

@@ -237,7 +237,7 @@ async fn create_namespace(cx: &ReleaseContext<'_>, name: &str, objects: &[Object
 }
 
 /// Whether two `config` fields hold the same values. Helm writes `1.0` as `1`, and no values as nothing or null.
-pub(crate) fn same_values(left: &serde_json::Value, right: &serde_json::Value) -> bool {
+pub fn same_values(left: &serde_json::Value, right: &serde_json::Value) -> bool {
     let normal = |config: &serde_json::Value| {
         let mut values = Values::default();
         (config.is_null() || values.merge_json("", config).is_ok()).then(|| values.to_json())

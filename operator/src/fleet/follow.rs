@@ -1,6 +1,7 @@
 //! The watches on one cluster. A failure becomes the site's state, and is tried again.
 
 use std::collections::BTreeMap;
+use std::path::{PathBuf, absolute};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -82,7 +83,8 @@ impl Follower {
         let seen = self.seen.lock();
         let mut rows: Vec<_> = seen.lists.values().flat_map(|list| list.rows.values().flatten().cloned()).collect();
         rows.sort_by_key(|row| row.kind != SOURCE);
-        Site::new(context, rows, seen.operator.clone().and_then(Result::ok).unwrap_or_default(), seen.obstacle())
+        let operator = seen.operator.clone().and_then(Result::ok).unwrap_or_default();
+        Site { flags: flags_for(&self.access), ..Site::new(context, rows, operator, seen.obstacle()) }
     }
 
     /// Never returns.
@@ -133,8 +135,8 @@ impl Follower {
     async fn keep_watching(&self, client: &AdminClient, kind: Option<OwnerKind>, query: &Query) {
         loop {
             match self.watch(client, kind, query).await {
-                // The CRD is missing, or the user is a tenant, who still gets the HelmCharts.
-                Err(error) if error.has_code(404) || (error.has_code(403) && kind != Some(OwnerKind::HelmChart)) => {
+                // The CRD is missing, or the user may not read the sources, which `becket status` also does without.
+                Err(error) if error.has_code(404) || (error.has_code(403) && kind.is_none()) => {
                     self.update_list(kind, |list| *list = List { rows: Rows::new(), outcome: Some(Ok(())) });
                     sleep(LEASE_PERIOD).await;
                 }
@@ -195,6 +197,21 @@ impl Seen {
         let failures = self.operator.clone().and_then(Result::err).into_iter().chain(of_lists);
         failures.chain(is_loading.then(|| (loading.0, loading.1.into()))).next()
     }
+}
+
+/// A command that the page offers is pasted into another shell, where the same context's name may mean another cluster.
+fn flags_for(access: &Access) -> Vec<String> {
+    let from_variable = std::env::var("KUBECONFIG").ok().filter(|path| !path.is_empty() && !path.contains(':'));
+    let kubeconfig = access.kubeconfig.clone().or(from_variable.map(PathBuf::from));
+    let flags = [
+        ("--context", access.context.clone()),
+        ("--kubeconfig", kubeconfig.and_then(|path| absolute(path).ok()).map(|path| path.display().to_string())),
+        ("--cluster", access.cluster.clone()),
+        ("--server", access.server.as_ref().map(ToString::to_string)),
+        ("--user", access.user.clone()),
+        ("--as", access.impersonate.clone()),
+    ];
+    flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten().collect()
 }
 
 fn name_of(kind: Option<OwnerKind>) -> &'static str {

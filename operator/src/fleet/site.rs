@@ -37,23 +37,21 @@ pub struct Site {
     pub failing: usize,
     /// As they were last seen.
     pub resources: Vec<Row>,
+    /// The flags with which kubectl and becket reach this site.
+    #[serde(skip)]
+    pub flags: Vec<String>,
 }
 
 /// What becket's Leases say.
 #[derive(Clone, Default)]
-pub(super) struct Operator {
+pub struct Operator {
     pub is_stopped: bool,
     pub version: Option<String>,
 }
 
 impl Site {
     /// `obstacle` is why the site cannot be seen, if it cannot.
-    pub(super) fn new(
-        context: &str,
-        resources: Vec<Row>,
-        operator: Operator,
-        obstacle: Option<(State, String)>,
-    ) -> Self {
+    pub fn new(context: &str, resources: Vec<Row>, operator: Operator, obstacle: Option<(State, String)>) -> Self {
         let owners = || resources.iter().filter(|row| row.kind != SOURCE && row.managed);
         let is_failing = |row: &&Row| row.failed || row.is_unhealthy();
         let is_on_its_way =
@@ -85,6 +83,7 @@ impl Site {
             healthy: owners().filter(|row| row.healthy == Some(true)).count(),
             failing: owners().filter(is_failing).count(),
             resources,
+            flags: Vec::new(),
         }
     }
 

@@ -9,7 +9,7 @@ use super::fleet::show;
 use super::format::Format;
 use crate::fleet::Fleet;
 use crate::fleet::site::Site;
-use crate::row::SOURCE;
+use crate::row::{Row, SOURCE};
 use crate::terminal::{remark, short_revision};
 
 const SHORTEST_REVISION: usize = 7;
@@ -60,14 +60,45 @@ fn why_not_at(site: &Site, revision: &str) -> Option<String> {
     let is_meant = |own: &String| own.trim_start_matches("sha256:").starts_with(revision);
     let source =
         site.resources.iter().find(|row| row.kind == SOURCE && row.source_revision.as_ref().is_some_and(is_meant));
+    // Instances with different selectors each follow the source for themselves.
+    let is_behind = |source: &Row| {
+        let mut same = site.resources.iter().filter(|row| row.kind == SOURCE && row.source == source.source);
+        same.any(|row| row.source_revision != source.source_revision || row.reconciled != Some(true))
+    };
     match (source, site.revisions.first()) {
-        (None, None) => Some("it has no revision from git or OCI".into()),
+        (None, None) => Some("it has no git or OCI source, or you may not read ConfigMaps in kube-system".into()),
         (None, Some(other)) => Some(format!("it is at {}", short_revision(other))),
-        (Some(source), _) if source.reconciled != Some(true) => Some("it is applying that revision".into()),
+        (Some(source), _) if is_behind(source) => Some("it is applying that revision".into()),
         _ => {
             let unknown = site.resources.iter().find(|row| row.kind != SOURCE && row.ready && row.healthy.is_none());
             let row = site.problems().first().copied().or(unknown)?;
             Some(format!("{}: {}", row.title(), row.full_message()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instance_that_follows_the_source_must_have_applied_the_revision() {
+        let source = |url: &str, revision: &str, reconciled| Row {
+            kind: SOURCE,
+            ready: true,
+            source: url.into(),
+            source_revision: Some(revision.into()),
+            reconciled: Some(reconciled),
+            ..Row::default()
+        };
+        for (other, is_there) in [
+            (source("fleet", "1111111", true), true),
+            (source("fleet", "1111111", false), false),
+            (source("fleet", "0000000", true), false),
+            (source("another", "0000000", true), true),
+        ] {
+            let site = Site::new("", vec![source("fleet", "1111111", true), other], Default::default(), None);
+            assert_eq!(why_not_at(&site, "1111111").is_none(), is_there);
         }
     }
 }

@@ -44,6 +44,8 @@ struct Column<'a> {
     /// By the index of the site.
     rows: BTreeMap<usize, &'a Row>,
     usual: Option<&'a str>,
+    /// Most sites have the release, and some lack it.
+    has_gaps: bool,
 }
 
 struct Line<'a> {
@@ -52,7 +54,8 @@ struct Line<'a> {
     badge: Badge,
     revision: String,
     is_odd: bool,
-    cells: Vec<Option<Cell<'a>>>,
+    /// For a release that the site lacks, whether that is odd.
+    cells: Vec<Result<Cell<'a>, bool>>,
 }
 
 struct Cell<'a> {
@@ -78,16 +81,22 @@ impl<'a> Grid<'a> {
         columns.retain(|one| filter.attention.is_none() || one.worst().needs_attention() || one.has_odd());
         columns.sort_by_cached_key(|one| (one.worst().min(Tone::Unknown), !one.has_odd()));
 
-        let revision =
-            |site: &Site| site.revisions.iter().map(|one| short_revision(one)).collect::<Vec<_>>().join(", ");
+        let revision = |site: &Site| {
+            site.revisions
+                .iter()
+                .filter(|_| site.is_seen())
+                .map(|one| short_revision(one))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         let usual = most_common(sites.iter().map(revision).filter(|revision| !revision.is_empty()));
         let line = |(index, site): (usize, &'a Site)| Line {
             site,
             path: site_path(&site.context),
             badge: Badge::of_site(site.state),
             revision: revision(site),
-            is_odd: !site.revisions.is_empty() && Some(revision(site)) != usual,
-            cells: columns.iter().map(|column| column.cell(index, site)).collect(),
+            is_odd: !revision(site).is_empty() && Some(revision(site)) != usual,
+            cells: columns.iter().map(|column| column.cell(index, site).ok_or(column.has_gaps)).collect(),
         };
         let mut lines: Vec<_> =
             sites.iter().enumerate().filter(|(_, site)| for_sites.finds(&site.context)).map(line).collect();
@@ -115,7 +124,7 @@ impl<'a> Column<'a> {
     }
 
     fn has_odd(&self) -> bool {
-        self.rows.values().any(|row| self.is_odd(row))
+        self.has_gaps || self.rows.values().any(|row| self.is_odd(row))
     }
 
     fn cell(&self, index: usize, site: &Site) -> Option<Cell<'a>> {
@@ -129,7 +138,10 @@ impl Line<'_> {
     fn stands_out(&self) -> bool {
         self.is_odd
             || self.badge.tone.needs_attention()
-            || self.cells.iter().flatten().any(|cell| cell.is_odd || cell.badge.tone.needs_attention())
+            || self.cells.iter().any(|cell| match cell {
+                Ok(cell) => cell.is_odd || cell.badge.tone.needs_attention(),
+                Err(is_odd) => *is_odd,
+            })
     }
 }
 
@@ -140,10 +152,11 @@ fn columns(sites: &[Site]) -> Vec<Column<'_>> {
             releases.entry((row.name.as_str(), row.namespace.as_str())).or_default().insert(index, row);
         }
     }
-    let mut columns = Vec::new();
+    let (mut columns, seen) = (Vec::new(), sites.iter().filter(|site| site.is_seen()).count());
     for ((name, namespace), rows) in releases {
         let usual = most_common(rows.values().filter_map(|row| row.chart_version.as_deref()));
-        columns.push(Column { namespace, name, rows, usual });
+        let has_gaps = rows.len() < seen && rows.len() * 2 > seen;
+        columns.push(Column { namespace, name, rows, usual, has_gaps });
     }
     columns
 }
@@ -162,8 +175,33 @@ fn problems(site: &Site) -> Vec<Problem> {
 }
 
 /// Of two that are as common, the lower counts, so that a canary is the odd one.
-fn most_common<T: Ord>(all: impl Iterator<Item = T>) -> Option<T> {
+fn most_common<T: Ord + AsRef<str>>(all: impl Iterator<Item = T>) -> Option<T> {
     let mut counts = BTreeMap::new();
-    all.for_each(|one| *counts.entry(one).or_insert(0) += 1);
-    counts.into_iter().rev().max_by_key(|(_, count)| *count).map(|(one, _)| one)
+    all.for_each(|one| *counts.entry(one).or_insert(0_i64) += 1);
+    let numbers = |text: &str| text.split(['.', '-']).map(|part| part.parse::<u64>().ok()).collect::<Vec<_>>();
+    counts.into_iter().min_by_key(|(one, count)| (-count, numbers(one.as_ref()))).map(|(one, _)| one)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_odd_ones_are_a_rarer_version_the_higher_of_two_and_a_gap() {
+        let site = |version: &str| {
+            let row = Row { kind: "HelmChart", ready: true, chart_version: Some(version.into()), ..Row::default() };
+            Site::new(version, Vec::from_iter((!version.is_empty()).then_some(row)), Default::default(), None)
+        };
+        for (versions, expected) in [
+            (&["1.0.0", "2.0.0", "2.0.0"][..], &["1.0.0"][..]),
+            (&["1.10.0", "1.9.0"], &["1.10.0"]),
+            (&["1.0.0", "1.0.0", ""], &[""]),
+            (&["1.0.0", "", ""], &[]),
+        ] {
+            let sites: Vec<_> = versions.iter().copied().map(site).collect();
+            let filter = Filter { attention: Some("on".into()), ..Filter::default() };
+            let odd: Vec<_> = Grid::new(&sites, &filter).lines.iter().map(|line| line.site.context.clone()).collect();
+            assert_eq!(odd, expected);
+        }
+    }
 }

@@ -46,8 +46,8 @@ impl Filter {
 
 impl NextStep {
     /// Each word is quoted for a shell, as a name may hold anything.
-    pub fn new(purpose: impl Into<String>, context: &str, words: &[&str]) -> Self {
-        let words = words.iter().copied().chain(["--context", context]).map(printable);
+    pub fn new(purpose: impl Into<String>, site: &Site, words: &[&str]) -> Self {
+        let words = words.iter().copied().chain(site.flags.iter().map(String::as_str)).map(printable);
         let quoted: Vec<_> = words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned()).collect();
         Self { purpose: purpose.into(), command: quoted.join(" ") }
     }
@@ -63,7 +63,7 @@ impl NextStep {
             State::Empty => ("Apply a directory", &["becket", "run", "--once", "--manifests", "manifests"]),
             _ => return None,
         };
-        Some(Self::new(purpose, &site.context, words))
+        Some(Self::new(purpose, site, words))
     }
 }
 
@@ -97,10 +97,9 @@ mod tests {
     #[test]
     fn a_name_stays_one_word_in_a_command_and_one_segment_in_an_address() {
         let context = "a/b $(reboot)?";
-        assert_eq!(
-            NextStep::new("", context, &["becket", "status"]).command,
-            "becket status --context 'a/b $(reboot)?'"
-        );
+        let flags = vec!["--context".into(), context.into()];
+        let site = Site { flags, ..Site::new(context, Vec::new(), Default::default(), None) };
+        assert_eq!(NextStep::new("", &site, &["becket", "status"]).command, "becket status --context 'a/b $(reboot)?'");
         assert_eq!(site_path(context), "/sites/a%2Fb%20%24%28reboot%29%3F");
     }
 }

@@ -12,8 +12,8 @@ use becket_apply::redact::Secrets;
 use becket_cluster::AdminClient;
 use becket_controller::inspect;
 use becket_plan::{Owner, OwnerKind};
-use becket_release::{HistoryItem, ReleaseHistory};
-use becket_review::Setting;
+use becket_release::{HistoryItem, ReleaseHistory, same_values};
+use becket_review::{Explained, Setting};
 use becket_sops::Keys;
 use serde::Deserialize;
 use tokio::runtime::Handle;
@@ -23,6 +23,7 @@ use super::badge::Badge;
 use super::page::{Filter, NextStep, not_found, render, row_path, site_path};
 use crate::diff::text::unified;
 use crate::fleet::Fleet;
+use crate::fleet::site::Site;
 use crate::history::{RevisionDiff, compare};
 use crate::owners::{Name, Scope};
 use crate::row::Row;
@@ -48,7 +49,7 @@ pub(super) struct Compared {
 
 /// What the three tabs share.
 struct Head {
-    context: String,
+    site: Site,
     site_path: String,
     path: String,
     row: Row,
@@ -105,7 +106,7 @@ pub(super) async fn objects(State(fleet): State<Arc<Fleet>>, Path(address): Path
         Ok(Tree::find(&client, &Scope::within(Some(owner.namespace)), &name).await?.pop())
     };
     let Some((head, tree)) = read(&fleet, address, find).await else { return gone() };
-    render(&Objects { steps: steps::for_release(&head.context, &head.row, tree.as_ref()), head, tree })
+    render(&Objects { steps: steps::for_release(&head.site, &head.row, tree.as_ref()), head, tree })
 }
 
 pub(super) async fn history(
@@ -129,7 +130,7 @@ pub(super) async fn history(
         item.can_roll_back && item.status != "deployed" && diff.as_ref().is_some_and(|diff| diff.from == item.revision)
     };
     let steps =
-        items.iter().filter(is_target).map(|item| steps::roll_back(&head.context, &head.row, item.revision)).collect();
+        items.iter().filter(is_target).map(|item| steps::roll_back(&head.site, &head.row, item.revision)).collect();
     render(&History { head, revisions, diff, steps })
 }
 
@@ -144,19 +145,32 @@ pub(super) async fn values(
         inspect(&client, &owner, &secrets)
             .await
             .map_err(|error| format!("{error}; without that, secret values cannot be masked"))?;
-        let value = |setting: &Setting| secrets.hide(&setting.value.to_string());
         let origin = |setting: &Setting| secrets.hide(&setting.origin());
+        let namespace = Some(owner.namespace.clone());
+        let (explained, deployed) = in_cluster(&client, Keys::StandIns, &owner.name, namespace, false).await?;
         let mut rows = Vec::new();
-        for one in in_cluster(&client, Keys::StandIns, &owner.name, Some(owner.namespace.clone()), false).await? {
-            let overrides =
-                one.overrides.iter().map(|weaker| format!("{} from {}", value(weaker), origin(weaker))).collect();
-            let (path, is_default) = (secrets.hide(&one.path.join(".")), one.setting.is_default);
+        for Explained { path, setting, overrides } in explained {
+            // Until the chart has been rendered with a value, nothing shows whether the value goes into a Secret.
+            let is_known = |one: &Setting| {
+                one.is_default
+                    || one.value.is_boolean()
+                    || same_values(path.iter().fold(&deployed, |value, key| &value[key]), &one.value)
+            };
+            let text = secrets.hide(&setting.value.to_string());
+            let is_public = is_known(&setting) && !text.contains("***");
+            let shown = |one: &Setting| match is_public || one.is_default {
+                true => secrets.hide(&one.value.to_string()),
+                false => "***".to_owned(),
+            };
             rows.push(ValueRow {
-                path,
-                value: value(&one.setting),
-                origin: origin(&one.setting),
-                is_default,
-                overrides,
+                path: secrets.hide(&path.join(".")),
+                value: if is_known(&setting) { text } else { "***".into() },
+                origin: origin(&setting),
+                is_default: setting.is_default,
+                overrides: overrides
+                    .iter()
+                    .map(|weaker| format!("{} from {}", shown(weaker), origin(weaker)))
+                    .collect(),
             });
         }
         Ok(rows)
@@ -204,7 +218,15 @@ async fn read<T: Default + Send + 'static>(
         }
     };
     let (site_path, path, obstacle) = (site_path(&context), row_path(&context, &row), found.as_ref().err().cloned());
-    Some((Head { context, site_path, path, row, badge, obstacle }, found.unwrap_or_default()))
+    Some((Head { site, site_path, path, row, badge, obstacle }, found.unwrap_or_default()))
+}
+
+impl Head {
+    /// A command in the advice would not name the site. The next steps have those commands in full.
+    fn advice(&self) -> Option<String> {
+        let sentences = self.row.advice()?.split_inclusive(". ").filter(|sentence| !sentence.contains("NAME"));
+        Some(sentences.collect::<String>().replace('`', "")).filter(|advice| !advice.is_empty())
+    }
 }
 
 fn gone() -> Response {

@@ -60,7 +60,7 @@ pub(super) async fn show(
     let (sources, releases, files) =
         (items(SOURCE), items(OwnerKind::HelmChart.name()), items(OwnerKind::Addon.name()));
     let poll = (site.is_seen() && !sources.is_empty())
-        .then(|| NextStep::new("Poll the sources now", &context, &["becket", "sync"]));
+        .then(|| NextStep::new("Poll the sources now", &site, &["becket", "sync"]));
     let steps = NextStep::for_site(&site).into_iter().chain(poll).collect();
     let (badge, graph) = (Badge::of_site(site.state), Graph::of(&site));
     render(&Page { site: &site, badge, filter: &filter, steps, graph, sources, releases, files })

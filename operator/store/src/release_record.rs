@@ -68,7 +68,7 @@ pub struct Revision {
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EarlierRevision {
-    /// Its rendering has only the chart's name and versions.
+    /// Its rendering has only the chart's name and versions, and what must be masked if it was never saved.
     pub revision: Revision,
     pub was_deployed: bool,
     /// Where the whole rendering is, for the last few that were deployed.
@@ -260,7 +260,8 @@ impl ReleaseRecord {
     pub fn add_earlier(&mut self, revision: &Revision, was_deployed: bool, saved: Option<SavedRendering>) -> bool {
         let chart = &revision.rendering.metadata;
         let metadata = json!({"name": chart["name"], "version": chart["version"], "appVersion": chart["appVersion"]});
-        let rendering = Arc::new(Rendering { metadata, ..Rendering::default() });
+        let secret_values = if saved.is_none() { revision.rendering.secret_values.clone() } else { Vec::new() };
+        let rendering = Arc::new(Rendering { metadata, secret_values, ..Rendering::default() });
         let revision = Revision { rendering, hook_runs: Vec::new(), ..revision.clone() };
         let before = self.saved_renderings();
         self.earlier.retain(|one| one.revision.location == revision.location && one.revision.number != revision.number);

@@ -58,10 +58,13 @@ fn a_watch_prints_a_site_again_when_it_changes() {
     };
     let (table, json) = (watch("table"), watch("json"));
     [&table, &json].iter().for_each(|watch| watch.wait_log("Ready"));
+    json.wait_log("Connection refused");
+    let lines_of_ship = || json.log().matches(r#""context":"ship""#).count();
+    let before = lines_of_ship();
     t.apply_chart("bad", &broken(), "");
     [&table, &json].iter().for_each(|watch| watch.wait_log("RenderFailed"));
     assert_eq!(table.log().matches("CONTEXT").count(), 1);
-    assert_eq!(json.log().matches(r#""context":"ship""#).count(), 1);
+    assert_eq!(lines_of_ship(), before);
 }
 
 #[test]
@@ -120,5 +123,11 @@ fn the_page_needs_its_token_and_its_own_host_and_only_reads() {
     ] {
         assert_eq!(get(path, header).status(), expected, "{path} {header:?}");
     }
+    let elsewhere = Contexts::default().add_down("default").save(&t);
+    let other = Contexts::default().add_down("default").serve(&t, &["--kubeconfig", &elsewhere]);
+    eventually("a command that names the kubeconfig", || {
+        let page = client.get(format!("{}/?token={}", other.origin, other.token)).send().unwrap().text().unwrap();
+        if page.contains(&format!("--context default --kubeconfig {elsewhere}")) { Ok(()) } else { Err(page) }
+    });
     assert_eq!(client.post(format!("{}{with_token}", ui.origin)).send().unwrap().status(), 405);
 }

@@ -227,7 +227,7 @@ fn holds_off_the_uninstall_of_its_former_name(obstacle: &str) {
     t.apply_chart("new", &t.chart_of(&objects), obstacle);
     t.wait_not_ready("new", "");
     t.delete("HelmChart", "old");
-    t.wait_not_ready("old", "cannot be rendered yet");
+    t.wait_not_ready("old", "waits until it renders");
     t.apply_chart("new", &t.chart_of(&objects), "");
     t.wait_ready("new");
     t.wait_gone("HelmChart", "old");

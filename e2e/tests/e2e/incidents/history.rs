@@ -60,3 +60,16 @@ fn a_failed_revision_says_why() {
     t.wait_reason("app", "ApplyFailed");
     assert_has(&becket(&t, "history app").ok(), &["failed", "spec.ports[0].port"]);
 }
+
+#[test]
+fn a_failed_revisions_secret_values_stay_masked_after_a_rollback() {
+    let t = Test::shared();
+    deploy_each(&t, &["one"]);
+    t.apply_secret("values", json!({"v": "password: hunter2"}));
+    let objects = [config("settings", "{{ .Values.password }}"), service("bad", "{ports: [{port: 0}]}")];
+    t.give(Source::Chart("{valuesSecrets: [{name: values, keys: [v]}]}"), &objects);
+    t.wait_reason("app", "ApplyFailed");
+    becket(&t, "rollback app").ok();
+    let diff = becket(&t, "history app --diff 1 2").ok();
+    assert!(diff.contains("***") && !diff.contains("hunter2"), "{diff}");
+}

@@ -133,3 +133,31 @@ fn an_upgrade_starts_by_itself_when_the_window_opens_and_outlasts_it() {
     t.finish_job("migrate");
     wait_setting(&t, "two");
 }
+
+#[test]
+fn a_hold_stops_the_retries_of_an_upgrade_that_has_changed_nothing() {
+    let t = Test::shared();
+    deploy_each(&t, &["one"]);
+    let elsewhere = with(config("needed", "a"), json!({"metadata": {"namespace": t.name("later")}}));
+    t.give(CHART, &[config("settings", "two"), hook("pre-upgrade", elsewhere)]);
+    t.wait_not_ready("app", "pre-upgrade hook");
+    becket(&t, "hold app").ok();
+    t.wait_passes(1);
+    t.namespace("later");
+    t.wait_passes(2);
+    assert_repairs_to(&t, "one");
+    becket(&t, "resume app").ok();
+    wait_setting(&t, "two");
+}
+
+#[test]
+fn what_waits_for_a_held_change_is_held_too_and_a_rollback_warns_of_such_a_change() {
+    let (t, source) = (Test::shared(), Source::Chart("{dependsOn: [{name: base}]}"));
+    t.install("base", &Chart::new("base"), "");
+    ["one", "two"].iter().for_each(|value| drop(t.deploy(source, &[config("settings", value)])));
+    becket(&t, "hold base").ok();
+    t.apply_chart("base", &Chart::new("base").version("2.0.0"), "");
+    t.give(source, &[config("settings", "three")]);
+    assert_has(&t.wait_reason("app", "Held"), &["base, which has a change that is held"]);
+    assert_has(&becket(&t, "rollback app --dry-run").stderr, &["a change may be waiting", "becket hold app"]);
+}

@@ -154,3 +154,21 @@ fn a_faulty_url_is_refused_at_the_start_and_not_quoted() {
         assert!(code == 2 && stderr.contains(place) && !stderr.contains("hunter2"), "{stderr}");
     }
 }
+
+#[test]
+fn a_pod_that_fails_during_a_rollback_is_told_even_if_becket_stops_before_the_retry() {
+    let (t, server) = (Test::exclusive(), receiver());
+    let mut operator = t.start(&["--notify", &server.url("/hook")]);
+    ["one", "two"].iter().for_each(|value| drop(t.deploy(CHART, &[running("web"), config("settings", value)])));
+    wait_health(&t, "app", "Healthy", "");
+    becket(&t, "rollback app").ok();
+    wait_bodies(&server, "/hook", "type", &["failed"]);
+
+    server.guard(|_| Some(Response::new(503, "").header("Retry-After", "2")));
+    set_pod_status(&t, crashing());
+    wait_bodies(&server, "/hook", "type", &["failed"; 2]);
+    server.guard(|_| Some(Response::ok("")));
+    operator.signal("TERM");
+    operator.wait_exit();
+    assert_eq!(bodies(&server, "/hook")[2]["data"]["reason"], "Unhealthy");
+}

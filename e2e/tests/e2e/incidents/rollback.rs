@@ -91,6 +91,54 @@ fn it_deletes_no_data_even_through_a_reinstall_and_with_prune_data() {
 }
 
 #[test]
+fn it_retains_the_secrets_namespaces_and_custom_resources_that_it_drops() {
+    let t = Test::shared();
+    t.apply(things(&["v1"], "{}"));
+    t.wait_served();
+    let added = [secret("login", "hunter2"), object("Thing", "a", "{}"), object("Namespace", &t.name("more"), "{}")];
+    deploy_each(&t, &["one"]);
+    t.deploy(CHART, &added);
+    let uids = t.uids_of(&added);
+    becket(&t, "rollback app").ok();
+    t.wait_object("HelmChart", "app", |chart| items(&chart["status"]["retained"]).len() == 3);
+    assert_eq!(t.uids_of(&added), uids);
+}
+
+#[test]
+fn a_retained_claim_comes_back_with_a_password_that_the_rollback_dropped_from_its_secret() {
+    let t = Test::shared();
+    let login = |keys: &str| object("Secret", "login", format!("{{stringData: {{user: app, {keys}}}}}"));
+    t.deploy(CHART, &[login("")]);
+    t.deploy(CHART, &[login("database: '{{ randAlphaNum 20 }}'"), claim("data", "1Gi")]);
+    let password = t.secret_value("login", "database");
+    becket(&t, "rollback app").ok();
+    assert_eq!(t.get("Secret", "login")["data"].get("database"), None);
+    becket(&t, "resume app").ok();
+    t.wait_field("HelmChart", "app", "/status/revision", 4);
+    assert_eq!(t.secret_value("login", "database"), password);
+}
+
+#[test]
+fn it_outlasts_a_forged_later_revision_and_the_end_of_a_suspend() {
+    let t = Test::shared();
+    deploy_each(&t, &["good", "bad"]);
+    becket(&t, "rollback app").ok();
+    let mut forged = t.get("Secret", "sh.helm.release.v1.app.v3");
+    let labels = with(forged["metadata"]["labels"].take(), "{version: '4', becket.dev/revision: '4'}");
+    forged["metadata"] = json!({"name": "sh.helm.release.v1.app.v4", "labels": labels});
+    t.create(forged);
+    becket(&t, "sync app").ok();
+    t.wait_field("HelmChart", "app", "/status/revision", 5);
+
+    becket(&t, "suspend app").ok();
+    assert_has(&becket(&t, "resume app").ok(), &["still held or rolled back"]);
+    assert_repairs_to(&t, "good");
+    t.wait_reason("app", "RolledBack");
+    becket(&t, "resume app").ok();
+    wait_setting(&t, "bad");
+}
+
+#[test]
 fn it_applies_beckets_own_copy_and_never_helms() {
     let t = Test::shared();
     deploy_each(&t, &["one", "two"]);

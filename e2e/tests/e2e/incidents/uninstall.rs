@@ -39,3 +39,12 @@ fn it_asks_first_refuses_while_becket_runs_and_can_be_run_again_after_a_kill() {
     t.helm3().run("rollback app 1");
     wait_setting(&t, "one");
 }
+
+#[test]
+fn it_warns_of_a_release_that_helm_would_find_pending() {
+    let t = Test::shared();
+    t.give(CHART, &[hook("pre-install", ending("hang", job("migrate", "{}")))]);
+    t.wait_hanging("migrate");
+    let warning = format!("not finished its work on HelmChart {}/app", t.ns());
+    assert_has(&t.becket(&["uninstall", "--dry-run"]).stderr, &[&warning]);
+}

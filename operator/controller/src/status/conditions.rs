@@ -66,7 +66,9 @@ pub(super) fn as_k3s_keeps_it(status: Status) -> Status {
 /// The condition that says what fails, if anything does.
 pub(super) fn failure(status: &Status) -> Option<&Condition> {
     let has_failed = |one: &&Condition| one.status == "False" && one.known_reason().is_some_and(Reason::is_failure);
-    ["Ready", "Healthy"].into_iter().filter_map(|kind| status.condition(kind)).find(has_failed)
+    let failures = ["Ready", "Healthy"].into_iter().filter_map(|kind| status.condition(kind)).filter(has_failed);
+    // A rollback may stand for days, and must not hide a pod that fails meanwhile.
+    failures.min_by_key(|one| one.known_reason() == Some(Reason::RolledBack))
 }
 
 #[cfg(test)]

@@ -102,7 +102,7 @@ pub(crate) async fn render(
     storage.set_chart(&input.digests.content, chart);
     let mut new = done!(check(cx, record, grace, revision, input.found.as_ref(), kind).await?);
     let cx = &cx.for_revision(&new.revision);
-    let existing = generated::existing(cx, record, input, &new.revision.rendering, &new.observation).await?;
+    let existing = generated::existing(cx, record, storage, input, &new.revision.rendering, &new.observation).await?;
     if !existing.is_empty() {
         let (first, second) = (Arc::unwrap_or_clone(new.revision.rendering), render().await?.rendering);
         new.revision.rendering =

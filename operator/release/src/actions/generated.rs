@@ -10,13 +10,14 @@ use becket_apply::{Observation, compute};
 use becket_plan::{Claim, Generated, ObjectKey, keep_generated, kinds};
 use becket_store::{Record, Rendering};
 use becket_yaml::write_json;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::context::ReleaseContext;
 use crate::desired::NewInput;
 use crate::error::{Error, Result};
 use crate::objects::{is_writable_by_namespace, of_manifest};
 use crate::render::parse;
+use crate::storage::HelmStorage;
 
 pub(super) type Existing = HashMap<ObjectKey, Value>;
 
@@ -24,6 +25,7 @@ pub(super) type Existing = HashMap<ObjectKey, Value>;
 pub(super) async fn existing(
     cx: &ReleaseContext<'_>,
     record: &Record,
+    storage: &mut HelmStorage,
     input: &NewInput,
     rendering: &Rendering,
     observation: &Observation,
@@ -36,6 +38,7 @@ pub(super) async fn existing(
     let mut existing: Existing =
         kept.filter_map(|(key, observed)| Some((key.clone(), observed.object.clone()?))).collect();
     if !is_unrecorded {
+        add_dropped_keys(cx, record, storage, observation, &mut existing).await?;
         return Ok(existing);
     }
     let (location, inventory) = (&cx.spec.location, &record.inventory);
@@ -61,6 +64,40 @@ pub(super) async fn existing(
         }
     }
     Ok(existing)
+}
+
+/// The revision that retained a claim may also have dropped the claim's password from a Secret that stayed. Only Helm's
+/// history has such a key then.
+async fn add_dropped_keys(
+    cx: &ReleaseContext<'_>,
+    record: &Record,
+    storage: &mut HelmStorage,
+    observation: &Observation,
+    existing: &mut Existing,
+) -> Result<()> {
+    if !record.retained.iter().any(|one| observation.live.contains_key(&one.key)) {
+        return Ok(());
+    }
+    let location = &cx.spec.location;
+    let mut numbers: Vec<_> = storage.whole_history(cx, location).await?.entries().map(|one| one.number).collect();
+    while let Some(number) = numbers.pop() {
+        let manifest: String =
+            storage.read(cx, location, number).await?.map(|one| one.get("manifest")).unwrap_or_default();
+        for stored in of_manifest(cx, &record.inventory, &manifest, location).await.unwrap_or_default() {
+            let is_trusted =
+                kinds::is_secret(&stored.key) && is_writable_by_namespace(&stored.key, &location.id.namespace);
+            let live = observation.live.get(&stored.key).and_then(|observed| observed.object.as_ref());
+            let Some(live) = live.filter(|_| is_trusted) else { continue };
+            let data = stored.body["data"].as_object().into_iter().flatten();
+            for (name, value) in data.filter(|(name, _)| live["data"].get(name).is_none()) {
+                let kept = existing.entry(stored.key.clone()).or_default();
+                if kept["data"].get(name).is_none() {
+                    json_patch::merge(kept, &json!({"data": {name: value}}));
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 /// `rendering`, with the generated values that the objects have. `again` is a second render of the same input.
@@ -118,8 +155,6 @@ fn rewrite(text: &str, objects: &[Value], replacements: &[(String, String)]) -> 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -189,7 +189,8 @@ fn prune_cause(cx: &ReleaseContext<'_>, release: &ReleaseRecord) -> Cause {
     // The spec may have changed since the operation began, and not have been checked against its file.
     let prunes_data =
         cx.spec.options.prune_data == Some(true) && release.operation.as_ref().is_some_and(|one| one.prunes_data);
-    match (has_new_content(release), release.former_locations.is_empty()) {
+    let is_rollback = release.operation.as_ref().is_some_and(|one| one.apparent_kind() == OperationKind::Rollback);
+    match (has_new_content(release) && !is_rollback, release.former_locations.is_empty()) {
         (false, _) => Cause::Restore,
         (true, false) => Cause::Rename,
         (true, true) if prunes_data => Cause::UpgradePruningData,

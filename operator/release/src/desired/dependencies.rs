@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use becket_api::{HelmChart, HelmChartConfig, Reason};
+use becket_api::{Condition, HelmChart, HelmChartConfig, Reason};
 use becket_apply::{GraceTimer, NotReady, Pending, Retry, Step, done};
 use becket_cluster::{AdminClient, MetadataExt};
 use becket_plan::Owner;
@@ -36,13 +36,15 @@ pub(super) async fn wait_for_dependencies(
     for dependency in dependencies {
         let is_behind =
             |chart: &HelmChart| cx.others.is_behind(&dependency, chart.metadata.generation.unwrap_or_default());
-        let lack = match read_chart(cx.admin, &dependency).await? {
-            None => "does not exist",
+        let reason_of = |chart: &HelmChart| chart.status.condition("Ready").and_then(Condition::known_reason);
+        let (reason, lack) = match read_chart(cx.admin, &dependency).await? {
+            None => (Reason::DependencyNotReady, "does not exist"),
             Some(chart) if is_ready(&chart) && !is_behind(&chart) => continue,
-            Some(_) => "is not Ready",
+            Some(chart) if reason_of(&chart) == Some(Reason::Held) => (Reason::Held, "has a change that is held"),
+            Some(_) => (Reason::DependencyNotReady, "is not Ready"),
         };
         let message = format!("waiting for {dependency}, which {lack}");
-        return Ok(NotReady::new(Reason::DependencyNotReady, message, Retry::Backoff).into());
+        return Ok(NotReady::new(reason, message, Retry::Backoff).into());
     }
     Ok(Step::DONE)
 }

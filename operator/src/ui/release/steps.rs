@@ -1,13 +1,14 @@
 //! The commands that the page offers for a HelmChart or an Addon. The page itself changes nothing.
 
-use becket_plan::OwnerKind;
+use becket_plan::{OwnerKind, kinds};
 
+use crate::fleet::site::Site;
 use crate::row::Row;
 use crate::status::tree::Tree;
 use crate::ui::page::NextStep;
 
-pub(super) fn for_release(context: &str, row: &Row, tree: Option<&Tree>) -> Vec<NextStep> {
-    let step = |purpose: &str, command: &str, more: &[&str]| becket(context, row, purpose, command, more);
+pub(super) fn for_release(site: &Site, row: &Row, tree: Option<&Tree>) -> Vec<NextStep> {
+    let step = |purpose: &str, command: &str, more: &[&str]| becket(site, row, purpose, command, more);
     let mut steps = Vec::new();
     let failing = tree
         .iter()
@@ -16,12 +17,12 @@ pub(super) fn for_release(context: &str, row: &Row, tree: Option<&Tree>) -> Vec<
     if let Some((namespace, pod)) = failing {
         steps.push(NextStep::new(
             "Read the failing pod's log",
-            context,
+            site,
             &["kubectl", "logs", &pod.name, "--all-containers", "-n", namespace],
         ));
         steps.push(NextStep::new(
             "Describe that pod",
-            context,
+            site,
             &["kubectl", "describe", "pod", &pod.name, "-n", namespace],
         ));
     }
@@ -35,19 +36,21 @@ pub(super) fn for_release(context: &str, row: &Row, tree: Option<&Tree>) -> Vec<
         steps.push(step("See what a rollback would change", "rollback", &["--dry-run"]));
     }
     for one in &row.retained {
+        let kind = format!("{}.{}", one.kind, kinds::group_of(&one.api_version));
         let namespace = ["-n", &one.namespace].into_iter().filter(|_| !one.namespace.is_empty());
-        let words: Vec<_> = ["kubectl", "delete", &one.kind, &one.name].into_iter().chain(namespace).collect();
-        steps.push(NextStep::new(format!("Delete the retained {} and its data, for good", one.kind), context, &words));
+        let words: Vec<_> =
+            ["kubectl", "delete", kind.trim_end_matches('.'), &one.name].into_iter().chain(namespace).collect();
+        steps.push(NextStep::new(format!("Delete the retained {} and its data, for good", one.kind), site, &words));
     }
     steps.extend((!is_paused && row.managed).then(|| step("Make changes wait, while repairs go on", "hold", &[])));
     steps
 }
 
-pub(super) fn roll_back(context: &str, row: &Row, revision: u32) -> NextStep {
-    becket(context, row, &format!("Roll back to revision {revision}"), "rollback", &[&revision.to_string()])
+pub(super) fn roll_back(site: &Site, row: &Row, revision: u32) -> NextStep {
+    becket(site, row, &format!("Roll back to revision {revision}"), "rollback", &[&revision.to_string()])
 }
 
-fn becket(context: &str, row: &Row, purpose: &str, command: &str, more: &[&str]) -> NextStep {
+fn becket(site: &Site, row: &Row, purpose: &str, command: &str, more: &[&str]) -> NextStep {
     let name = format!("{}/{}", row.kind.to_lowercase(), row.name);
-    NextStep::new(purpose, context, &[&["becket", command, &name], more, &["-n", &row.namespace]].concat())
+    NextStep::new(purpose, site, &[&["becket", command, &name], more, &["-n", &row.namespace]].concat())
 }

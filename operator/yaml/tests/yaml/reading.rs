@@ -79,7 +79,11 @@ fn errors_name_the_place_and_the_cause() {
         ("~: 1", "line 1, column 1: a key may not be null or empty"),
         ("a: {{ b }}", "line 1, column 5: a key may not be a map or a list"),
         ("a: .inf", "line 1, column 4: JSON has no infinity or NaN: quote it if it is text"),
-        ("a: \x7F", "line 1, column 4: control characters are not allowed"),
+        (
+            "a: \x7F",
+            "line 1, column 4: control characters are not allowed (a control character, U+007F, is here: \
+             remove it, or put a plain space in its place)",
+        ),
     ] {
         assert_eq!(refusal(text), expected, "{text}");
     }
