@@ -58,7 +58,7 @@ fn report(findings: &[Finding], format: Format) -> Result<(), String> {
         Format::Github => annotation,
     };
     let lines: String = findings.iter().map(|finding| line(finding) + "\n").collect();
-    let unknown = if unknown == 0 { String::new() } else { format!(" Could not be looked at: {unknown}.") };
+    let unknown = if unknown == 0 { String::new() } else { format!(" Cannot tell: {unknown}.") };
     print(&format!("{lines}Errors: {errors}. Warnings: {warnings}.{unknown}\n")).map(drop)
 }
 

@@ -72,7 +72,7 @@ enum Command {
     Hold(Box<annotate::Arguments>),
     /// Show a release's revisions, or how two of them differ
     History(Box<history::Arguments>),
-    /// Return a release to an earlier revision, which stands until `resume` or new input
+    /// Return a release to an earlier revision, until you run `resume` or change its chart or values
     Rollback(Box<rollback::Arguments>),
     /// Undo `suspend`, `hold` and `rollback`
     Resume(Box<annotate::Arguments>),

@@ -7,12 +7,11 @@ use std::process::ExitCode;
 
 use becket_chart::Randomness;
 use becket_controller::Settings;
-use becket_plan::Owner;
-use becket_review::{Site, Snapshot, Upgrade, Versions, explain_upgrades, versions};
+use becket_review::{Site, Upgrade, Versions, explain_upgrades, versions};
 use becket_sops::Keys;
 use clap::{Args, ValueEnum};
-use serde_json::Value;
 
+use self::cluster::Subject;
 use crate::connection::Connection;
 use crate::offline::StandIn;
 use crate::operator_args::OperatorArgs;
@@ -42,14 +41,6 @@ pub struct Arguments {
 enum Format {
     Table,
     Json,
-}
-
-/// What is looked at beside the directories, of which a cluster has none.
-struct Subject {
-    snapshot: Snapshot,
-    objects: Vec<Value>,
-    /// The version of each release's chart.
-    deployed: BTreeMap<Owner, String>,
 }
 
 pub fn run(Arguments { explain, all, output, operator, stand_in, connection }: Arguments) -> ExitCode {

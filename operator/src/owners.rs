@@ -135,13 +135,19 @@ impl Resource {
         let whose = match (annotation(&self.object, UNMANAGED), annotation(&self.object, CONTROLLER)) {
             _ if *kind == OwnerKind::Addon => return None,
             (Some(_), _) => {
-                return Some(format!("marked unmanaged; for becket: {}", annotate(&format!("{UNMANAGED}-"))));
+                return Some(format!(
+                    "marked as unmanaged; to make it a chart for becket: {}",
+                    annotate(&format!("{UNMANAGED}-"))
+                ));
             }
             (None, Some(BECKET)) => return None,
             (None, None) if has_own_crds => return None,
             (None, controller) => controller.unwrap_or(K3S_CONTROLLER),
         };
-        Some(format!("left to {whose}; for becket: {}", annotate(&format!("--overwrite {CONTROLLER}={BECKET}"))))
+        Some(format!(
+            "managed by {whose}; to make it a chart for becket: {}",
+            annotate(&format!("--overwrite {CONTROLLER}={BECKET}"))
+        ))
     }
 }
 

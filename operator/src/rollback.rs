@@ -82,10 +82,11 @@ pub fn run(Arguments { name, revision, dry_run, timeout: patience, namespace, co
         let late = format!("the rollback has not finished yet, and goes on; `becket status {}` shows it", owner.name);
         let deployed = timeout(patience, wait(&client, owner, &request)).await.map_err(|_| late)??;
         say(format!(
-            "{owner} is rolled back to revision {number}, as revision {deployed}. That stands until new input or \
-             `becket resume {} -n {}`.",
+            "{owner} is rolled back to revision {number}, as revision {deployed}. It stays so until you change its \
+             chart or values, or run `becket resume {} -n {}`.",
             owner.name, owner.namespace
-        ))
+        ))?;
+        say(format!("`becket status {} -n {}` shows when its pods are healthy.", owner.name, owner.namespace))
     }))
 }
 

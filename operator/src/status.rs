@@ -35,7 +35,7 @@ pub struct Arguments {
     /// Keep running, and print a row again whenever it changes. JSON then has one object on each line
     #[arg(long, short)]
     watch: bool,
-    /// Exit 1 if anything that is shown is not Ready, or is Unhealthy
+    /// Exit 1 if anything that is shown is not Ready, or is Unhealthy. A skipped or removed file does not count
     #[arg(long, conflicts_with = "watch")]
     exit_code: bool,
     /// Show a row for each context of the kubeconfig, and then the problems of each

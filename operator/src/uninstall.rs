@@ -20,7 +20,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::json;
 
 use crate::connection::Connection;
-use crate::owners::{has_holder, list_leases};
+use crate::owners::{has_holder, has_own_crds, list_leases};
 use crate::terminal::{conclude, print, printable, remark};
 
 #[derive(Args)]
@@ -51,6 +51,9 @@ pub fn run(Arguments { dry_run, yes, connection }: Arguments) -> ExitCode {
         }
         print(&remains.describe(client.authority()))?;
         warn_of_unfinished(&client, &remains.charts).await;
+        if !remains.charts.is_empty() && !has_own_crds(&client).await {
+            remark("warning: helm-controller skips each chart that is marked for becket; hand those charts back first");
+        }
         if dry_run {
             return Ok(());
         } else if !yes {
@@ -78,14 +81,14 @@ async fn warn_of_unfinished(client: &AdminClient, charts: &[ObjectMeta]) {
 
 fn confirm() -> Result<(), String> {
     if !stdin().is_terminal() {
-        return Err("nothing is changed; give --yes to do this".into());
+        return Err("nothing was changed; run the command again with --yes".into());
     }
     remark("Go on? [y/N]");
     let answer = stdin().lines().next().and_then(Result::ok).unwrap_or_default();
     if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
         Ok(())
     } else {
-        Err("nothing is changed".into())
+        Err("nothing was changed".into())
     }
 }
 

@@ -142,7 +142,7 @@ fn markup_stays_text_and_a_site_that_shows_nothing_says_what_to_do() {
     contexts.add(MARKUP, &t).add_forbidden("locked", &t).add_silent("slow");
     let (ui, browser) = (contexts.serve(&t, &["--request-timeout=1h"]), Browser::start(&t));
     open(&browser, &ui);
-    browser.wait_text(&["Empty", "install becket", "Forbidden", "auth can-i", "Loading", "waiting for its first"]);
+    browser.wait_text(&["Empty", "install becket", "Forbidden", "auth can-i", "Loading", "has not answered yet"]);
     browser.check_layout("nothing");
 
     let _operator = t.start(&[]);

@@ -102,7 +102,9 @@ fn under_a_crd_with_no_status_a_failure_reaches_an_event_and_the_log() {
 fn install_as_k3s_does(t: &Test, name: &str) -> Client {
     let (system, chart) = (t.at("kube-system"), Chart::named("web").with_metadata("name", json!(name)));
     Output::of(t.command("helm3").args(["install", name, &t.save(&chart), "--namespace=kube-system"])).ok();
-    system.create_as_k3s_left_it(helm_chart(name, &chart, ""), "helm-controller", "succeed");
+    let mut resource = helm_chart(name, &chart, "");
+    resource["metadata"]["namespace"] = json!("kube-system");
+    system.create_as_k3s_left_it(resource, "helm-controller", "succeed");
     system
 }
 

@@ -13,12 +13,15 @@ impl Reason {
             Self::Terminating => "If this lasts, look at the finalizers of the object that the message names.",
             Self::FileSkipped => "Remove the `.skip` file to have the objects repaired again.",
             Self::FileGone => {
-                "Put the file back. Or run becket with `--prune` to delete the objects, or delete the Addon to leave them."
+                "Put the file back, or delete the Addon to leave the objects for good. `--prune` deletes the objects, if \
+                 the file's directory is among `--manifests` and is not empty."
             }
             Self::FileEmpty => "Finish the file. To delete all that the file held, leave only a comment in it.",
             Self::LeftToServer => "If k3s has not disabled the file and is not being upgraded, read k3s's log.",
             Self::PruneHeld => "If you meant the change, run the command in the message. Otherwise put the files back.",
-            Self::Held => "`becket diff` shows the change that waits. `becket resume NAME` ends a hold.",
+            Self::Held => {
+                "`becket diff`, with the operator's flags, shows the change. `becket resume NAME` ends a hold."
+            }
             Self::InvalidSpec => "Correct the field that the message names.",
             Self::InvalidFile => "Correct the file that the message names. `becket check` finds such mistakes early.",
             Self::DirectoryUnavailable => "Check the directory's mount, links and permissions, or its source's status.",
@@ -43,11 +46,11 @@ impl Reason {
                 "Correct the cause that the hook's log shows. `becket sync NAME` runs the hook again at once."
             }
             Self::Unhealthy => {
-                "`becket status NAME` shows the failing pods. `becket rollback NAME` undoes the last upgrade."
+                "`becket history NAME` shows what has changed. `becket rollback NAME` undoes the last upgrade."
             }
             Self::RolledBack => {
-                "Correct the input. To try the same input again, run `becket resume NAME` after your own rollback, or \
-                 `becket sync NAME` after an automatic one."
+                "Correct the chart or its values, which ends the rollback. To retry the same upgrade, run \
+                 `becket resume NAME`, or after an automatic rollback `becket sync NAME`."
             }
             Self::RollbackRefused => "Run `becket resume NAME`. `becket history NAME` shows which revisions are kept.",
             Self::Drifted => "Undo the edit, or set `drift.mode` to `repair`.",

@@ -9,19 +9,11 @@ use k8s_openapi::api::storage::v1::StorageClass;
 use serde_json::Value;
 
 use crate::Context;
+use crate::interfaces::ShownHealth;
 use crate::redact::LONGEST_EVENT;
 
 /// The scheduler sets this on a claim once a pod needs it.
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
-
-/// An object's health as the condition `Healthy` shows it.
-#[derive(Clone, Debug)]
-pub struct ShownHealth {
-    /// Secret values are masked in it.
-    pub health: Health,
-    /// The result of `digest`, which needs no secret values.
-    pub digest: u64,
-}
 
 #[derive(serde::Serialize)]
 pub struct FailingPod {

@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 
 use becket_api::Reason;
-use becket_plan::{ObjectKey, Owner};
+use becket_plan::{Health, ObjectKey, Owner};
 use becket_store::CapabilitiesUsed;
 use futures::future::BoxFuture;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tokio::time::Instant;
 
 use crate::error::Result;
-use crate::health::ShownHealth;
 use crate::outcome::Step;
 
 /// Why a reconcile runs. Where there are several causes, it is the first of these.
@@ -168,4 +167,13 @@ pub enum Note {
     Event(Reason, String),
     Hook { event: String, kind: String, name: String },
     Reinstall { cause: String, deleted: Vec<ObjectKey>, kept: Vec<(ObjectKey, String)> },
+}
+
+/// An object's health as the condition `Healthy` shows it.
+#[derive(Clone, Debug)]
+pub struct ShownHealth {
+    /// Secret values are masked in it.
+    pub health: Health,
+    /// The result of `health::digest`, which needs no secret values.
+    pub digest: u64,
 }

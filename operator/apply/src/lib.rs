@@ -41,7 +41,7 @@ pub use drift_backoff::DriftBackoffs;
 pub use error::{Error, Result};
 pub use findings::{Finding, ObjectState, findings};
 pub use grace::{GraceTimer, PrunePermit};
-pub use interfaces::{Directory, EventSink, Note, OtherOwners, Pending, Role, Tracker, Trigger};
+pub use interfaces::{Directory, EventSink, Note, OtherOwners, Pending, Role, ShownHealth, Tracker, Trigger};
 pub use limits::{Limits, Unlimited};
 pub use observe::{Observation, observe_unwanted, observe_wanted};
 pub use outcome::{NotReady, Outcome, Report, Retry, Step};

@@ -5,6 +5,7 @@
 //! trigger nothing. The index holds keys and hashes, never objects.
 
 mod health;
+mod health_checks;
 mod version;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -12,14 +13,14 @@ use std::sync::Arc;
 
 use becket_api::Reason;
 use becket_apply::Role;
-use becket_apply::health::ShownHealth;
+use becket_apply::ShownHealth;
 use becket_cluster::Discovery;
 use becket_plan::{ObjectKey, Owner};
 use becket_store::CapabilitiesUsed;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use self::health::HealthChecks;
+use self::health_checks::{HealthChecks, PAUSE};
 pub(crate) use self::version::ObservedVersion;
 use crate::queue::{Request, WorkQueue};
 
@@ -197,6 +198,16 @@ impl WatchIndex {
             if all.is_empty() {
                 trackings.remove(&key);
             }
+        }
+    }
+
+    /// Asks for a health check, unless `seen` is the very version that was last read.
+    fn note_status(&self, tracking: &mut Tracking, seen: ObservedVersion) {
+        let is_new = !seen.matches(tracking.reconciled, true);
+        // An own write shows as new until its answer has been noted.
+        tracking.has_new_status = is_new || (tracking.has_new_status && tracking.watched != Some(seen));
+        if is_new && tracking.health.is_some() {
+            self.health_checks.request(&tracking.owner, PAUSE);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use becket_api::Reason;
 use becket_api::names::OWNER;
-use becket_apply::health::ShownHealth;
+use becket_apply::ShownHealth;
 use becket_apply::redact::Secrets;
 use becket_apply::{
     Context, Directory, EventSink, Limits, NotReady, OtherOwners, Pending, Result, Retry, Role, Rules, Step, Tracker,

@@ -213,7 +213,7 @@ impl Choice<'_> {
     }
 
     fn turned_off(&self, walk: &mut Walk, root: usize, path: &Path) -> Option<State> {
-        if rules::is_disabled(path.strip_prefix(&self.roots[root]).unwrap_or(path), &self.disabled) {
+        if rules::is_disabled(path.strip_prefix(&self.roots[root]).unwrap_or(path), self.disabled) {
             walk.leave_out(path, "--disable names it");
             Some(State::Disabled)
         } else if is_skipped(walk, root, path) {

@@ -43,7 +43,8 @@ impl Kustomizations {
         let (mut incomplete, mut tops) = (Vec::new(), Vec::new());
         for file in all.by_folder.values().chain(hidden).cloned().collect::<Vec<_>>() {
             let Ok(mut disk) = Disk::new(&file, &trees, reader.keys()) else { continue };
-            all.components.extend(disk.references(&disk.folder().to_owned()).is_component.then(|| file.clone()));
+            let folder = disk.folder().to_owned();
+            all.components.extend(disk.references(&folder).is_component.then(|| file.clone()));
             tops.push((disk.folder().to_owned(), file.clone()));
             let mut pending = vec![disk.folder().to_owned()];
             while let Some(folder) = pending.pop().filter(|_| followed.len() < MAX_FOLLOWED) {

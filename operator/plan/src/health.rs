@@ -214,7 +214,7 @@ pub(crate) fn condition<'a>(live: &'a Value, kind: &str) -> Option<&'a Value> {
 
 pub(crate) fn explain(finding: &str, condition: &Value) -> String {
     match [text(condition, "/message"), text(condition, "/reason")].into_iter().find(|cause| !cause.is_empty()) {
-        Some(cause) => format!("{finding}: {cause}"),
+        Some(cause) => format!("{finding}: {}", cause.trim_end_matches('.')),
         None => finding.to_owned(),
     }
 }

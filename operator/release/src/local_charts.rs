@@ -45,7 +45,8 @@ impl LocalCharts {
         let root = self.roots.iter().find(|root| file.starts_with(root));
         let root = root.ok_or_else(|| {
             Error::LocalChart(
-                "a path works only for a HelmChart in a manifests directory; use repo or chartContent".into(),
+                "a path works only for a HelmChart in a manifests directory; give its directory to --manifests, or use \
+                 repo or chartContent".into(),
             )
         })?;
         Ok(ChartFinder { charts: self, owner, trees: self.reader.trees(), root })

@@ -192,7 +192,7 @@ impl Seen {
         let is_loading = self.operator.is_none() || self.lists.values().any(|list| list.outcome.is_none());
         let loading = match self.is_late {
             true => (State::Unreachable, LATE),
-            false => (State::Loading, "waiting for its first answer; the other sites do not wait for it"),
+            false => (State::Loading, "it has not answered yet; give it a few seconds"),
         };
         let failures = self.operator.clone().and_then(Result::err).into_iter().chain(of_lists);
         failures.chain(is_loading.then(|| (loading.0, loading.1.into()))).next()

@@ -5,14 +5,21 @@ use std::collections::BTreeMap;
 use becket_api::HelmChartConfig;
 use becket_cluster::{AdminClient, Kind, Query};
 use becket_plan::json::{self, text};
-use becket_plan::{ObjectKey, OwnerKind, kinds};
+use becket_plan::{ObjectKey, Owner, OwnerKind, kinds};
 use becket_release::{OfflineRelease, Settings, stored_release};
 use becket_review::Snapshot;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::Value;
 
-use super::Subject;
 use crate::owners::{Resource, has_own_crds};
+
+/// What is looked at beside the directories, of which a cluster has none.
+pub(super) struct Subject {
+    pub snapshot: Snapshot,
+    pub objects: Vec<Value>,
+    /// The version of each release's chart.
+    pub deployed: BTreeMap<Owner, String>,
+}
 
 pub(super) async fn read(client: &AdminClient, settings: &Settings) -> Result<Subject, String> {
     let advice = |error: becket_cluster::Error| error.with_advice();

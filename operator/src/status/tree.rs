@@ -6,7 +6,7 @@ use becket_apply::redact::Secrets;
 use becket_apply::{Finding, ObjectState};
 use becket_cluster::AdminClient;
 use becket_controller::inspect;
-use becket_plan::{Health, ObjectKey, kinds};
+use becket_plan::{Health, ObjectKey, OwnerKind, kinds};
 use console::style;
 use serde::{Deserialize, Serialize};
 
@@ -66,7 +66,12 @@ impl Tree {
         let findings = findings.unwrap_or_else(|_| listed(resource));
         let mut events = events::about(client, &resource.owner, &findings, &secrets).await;
         let repairs: Vec<_> = events.iter().filter(|event| REPAIRS.contains(&&*event.reason)).collect();
-        let objects = findings.into_iter().map(|finding| Leaf::new(finding, &repairs)).collect();
+        let leaf = |finding: Finding| {
+            // As in the condition Healthy, a HelmChart in a file has its own health.
+            let is_own = resource.owner.kind == OwnerKind::HelmChart || !kinds::is_helm_resource(&finding.key);
+            Leaf::new(Finding { health: finding.health.filter(|_| is_own), ..finding }, &repairs)
+        };
+        let objects = findings.into_iter().map(leaf).collect();
         let last_repair = repairs.last().copied().cloned();
         events.drain(..events.len().saturating_sub(MOST_EVENTS));
         Self { row, last_repair, objects, events, obstacle }
@@ -94,6 +99,10 @@ impl Tree {
             ("Recent Events", Table::default().lines(&events.collect::<Vec<_>>())),
         ] {
             text.extend((!lines.is_empty()).then(|| format!("{heading}:\n{lines}")));
+        }
+        if let Some((key, pod)) = self.objects.iter().find_map(|leaf| Some((&leaf.key, leaf.failing_pods.first()?))) {
+            text += &(printable(format!("For a log: kubectl -n {} logs {} --all-containers", key.namespace, pod.name))
+                + "\n");
         }
         if let Some(advice) = self.row.advice() {
             text += &format!("What to do: {}\n", advice.replace("NAME", &printable(&self.row.name)));

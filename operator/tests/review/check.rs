@@ -32,6 +32,10 @@ fn an_error_names_the_line_that_is_to_be_corrected() {
             &[("a.yaml", &format!("{MAP}data:\n  port: 80").replace('\n', "\r\n"))],
             &["new/a.yaml:5: error", "put it in quotes"],
         ),
+        (
+            &[("a.yaml", &format!("\u{feff}{MAP}immutable: \u{a0}true"))],
+            &["new/a.yaml:4: error", "new/a.yaml:4: warning: this line has a no-break space, U+00A0"],
+        ),
         (&[("a.yaml", "kind: [")], &["new/a.yaml:1: error: did not find"]),
         (
             &[("a.yaml", old)],

@@ -18,6 +18,13 @@ fn a_restore_into_a_new_cluster_keeps_the_claim_the_password_and_the_history() {
     old.becket(&["run", "--once", "--manifests", "manifests"]).ok();
     old.annotate(CLAIM, "app", "example.test/holds", Some("the data"));
 
+    let csi = json!({"driver": "example.test", "volumeHandle": "data"});
+    let claim = json!({"namespace": old.ns(), "name": "app"});
+    let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "csi": csi, "claimRef": claim});
+    let metadata = json!({"name": old.name("data")});
+    old.create(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec}));
+    old.wait_field(CLAIM, "app", "/status/phase", "Bound");
+
     run_section(&old, "Back up", old.ns());
     fs::rename(old.dir().join("backup"), new.dir().join("backup")).unwrap();
     run_section(&new, "Restore into a new cluster", old.ns());

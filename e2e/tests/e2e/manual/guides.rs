@@ -37,8 +37,10 @@ fn the_guide_to_pull_requests_finds_the_mistake_and_foretells_the_change() {
 fn the_guide_to_secrets_deploys_a_password_and_rotates_the_key() {
     let t = Test::exclusive();
     copy_checkout(&t, &["testcharts"]);
-    assert!(!Page::read("secrets.md").run(&t).contains("correct-horse"));
-    assert_has(&t.at("default").get("Deployment", "web").to_string(), &["correct-horse"]);
+    let look = "kubectl get deployment web --output yaml >\"$HOME/deployed\"; echo '# Removed.'";
+    assert!(!Page::read("secrets.md").replace("echo '# Removed.'", look).run(&t).contains("correct-horse"));
+    assert_has(&t.tool("cat deployed"), &["correct-horse"]);
+    assert!(!t.at("default").exists("HelmChart", "web"));
 }
 
 #[test]

@@ -225,7 +225,8 @@ fn what_cannot_be_fetched_or_leaves_the_tree_is_refused_by_name() {
     let repository = repository(&t);
     let (good, url) = (repository.commit(), repository.serve(&server));
     let at = |name: &str| repository.path().join(name);
-    let cases: [(&dyn Fn(&str), &str); 4] = [
+    type Make<'a> = &'a dyn Fn(&str);
+    let cases: [(Make<'_>, &str); 4] = [
         (&|path| symlink("../../outside", at(path)).unwrap(), "x is a link that loops, or leads out of the tree"),
         (
             &|path| _ = repository.write(path, "version https://git-lfs.github.com/spec/v1\nsize 1\n"),

@@ -1,53 +1,19 @@
 //! The health that reconciles have found, and which objects are to be checked again.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use becket_apply::Role;
-use becket_apply::health::ShownHealth;
+use becket_apply::ShownHealth;
 use becket_plan::{Health, ObjectKey, Owner, pods};
-use futures::Stream;
-use futures::stream::poll_fn;
-use kube::runtime::scheduler::{ScheduleRequest, scheduler};
-use parking_lot::Mutex;
-use tokio::sync::mpsc;
-use tokio::time::Instant;
 
-use super::{ObservedVersion, State, Tracking, WatchIndex};
-
-/// A controller often writes a status several times in a row. One check after this long serves them all.
-const PAUSE: Duration = Duration::from_millis(250);
-
-type Request = ScheduleRequest<Arc<Owner>>;
-
-/// When each owner's health is next to be checked.
-pub(crate) struct HealthChecks {
-    sender: mpsc::UnboundedSender<Request>,
-    receiver: Mutex<mpsc::UnboundedReceiver<Request>>,
-}
+use super::health_checks::PAUSE;
+use super::{ObservedVersion, State, WatchIndex};
 
 /// One object whose health is followed.
 pub(crate) struct Followed {
     pub key: Arc<ObjectKey>,
     pub shown: ShownHealth,
     pub has_new_status: bool,
-}
-
-impl HealthChecks {
-    pub(super) fn new() -> Self {
-        let (sender, receiver) = mpsc::unbounded_channel();
-        Self { sender, receiver: Mutex::new(receiver) }
-    }
-
-    /// Of several requests for one owner, the earliest counts.
-    pub fn request(&self, owner: &Arc<Owner>, delay: Duration) {
-        // The receiver lives as long as the sender.
-        let _ = self.sender.send(ScheduleRequest { message: owner.clone(), run_at: Instant::now() + delay });
-    }
-
-    pub fn due(&self) -> impl Stream<Item = Arc<Owner>> {
-        scheduler(poll_fn(|task| self.receiver.lock().poll_recv(task)))
-    }
 }
 
 impl Followed {
@@ -95,16 +61,6 @@ impl WatchIndex {
         if let Some(tracking) = self.state.lock().tracking(owner, Role::Object, key) {
             tracking.reconciled = None;
             self.queue.mark_dirty(owner, Role::Object, key.clone());
-        }
-    }
-
-    /// Asks for a health check, unless `seen` is the very version that was last read.
-    pub(super) fn note_status(&self, tracking: &mut Tracking, seen: ObservedVersion) {
-        let is_new = !seen.matches(tracking.reconciled, true);
-        // An own write shows as new until its answer has been noted.
-        tracking.has_new_status = is_new || (tracking.has_new_status && tracking.watched != Some(seen));
-        if is_new && tracking.health.is_some() {
-            self.health_checks.request(&tracking.owner, PAUSE);
         }
     }
 }

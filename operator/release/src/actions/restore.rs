@@ -38,8 +38,8 @@ pub(crate) async fn undo(
     operation.last_applied = last_applied.unwrap_or_else(|| operation.last_applied.clone());
     // That helm wrote under the same field manager, so no object can be taken to be as becket applied it.
     record.inventory.distrust();
-    let deed = if changed.is_some() { "was changed with helm" } else { "was uninstalled" };
-    let advice = format!("to work on it by hand, suspend it first with the annotation {SUSPEND}=true");
+    let deed = if changed.is_some() { "was changed with helm" } else { "was uninstalled or lost" };
+    let advice = format!("to work on it by hand, first run `becket suspend` or set the annotation {SUSPEND}=true");
     cx.event(Reason::Restored, format!("the release {deed}, and is put back; {advice}"));
     Ok(())
 }

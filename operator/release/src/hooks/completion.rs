@@ -49,9 +49,11 @@ pub(super) async fn check(cx: &ReleaseContext<'_>, watch: &mut HookWatch, run: &
     };
     watch.stop();
     let Err(cause) = ending else { return Ok(Step::DONE) };
-    let log =
-        timeout(LOG_TIMEOUT, end_of_log(cx, key)).await.ok().flatten().map(|lines| format!("; its log ends: {lines}"));
-    Err(Error::HookFailed(format!("{key} {cause}{}", log.unwrap_or_default())))
+    let log = match timeout(LOG_TIMEOUT, end_of_log(cx, key)).await.ok().flatten() {
+        Some(lines) => format!("its log ends: {lines}"),
+        None => format!("becket got no log; try `kubectl -n {} describe {} {}`", key.namespace, key.kind, key.name),
+    };
+    Err(Error::HookFailed(format!("{key} {cause}; {log}")))
 }
 
 /// Whether the hook has got as far as running. New input waits for such a hook, so that it does not cut a migration
