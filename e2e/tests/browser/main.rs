@@ -120,6 +120,10 @@ fn no_tab_shows_a_secret_value(browser: &Browser, ui: &Ui, canary: &Site) {
     );
     let values = |number: u8| json!({"values": {"password": format!("{PASSWORD}-{number}")}});
     canary.apps.install("deployed", &chart, values(3));
+    let other = chart.clone().template("secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: held}}");
+    canary.apps.install("held", &other, "values: {password: first}");
+    canary.test.becket(&["hold", "held", "-n", "apps"]).ok();
+    canary.apps.apply_chart("held", &chart, values(5));
     let mut waiting = values(4);
     waiting["dependsOn"] = json!([{"name": "absent"}]);
     canary.apps.apply_chart("waiting", &chart, waiting);
@@ -128,6 +132,7 @@ fn no_tab_shows_a_secret_value(browser: &Browser, ui: &Ui, canary: &Site) {
         ("api/history", ["GREETING", "***"]),
         ("api/values", ["api-values", "***"]),
         ("deployed/values", ["password \"***\"", "Ready"]),
+        ("held/values", ["password ***", "is held"]),
         ("waiting/values", ["password ***", "DependencyNotReady"]),
     ] {
         browser.open(&format!("{}/sites/canary/helmchart/apps/{path}", ui.origin));

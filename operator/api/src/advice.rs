@@ -20,7 +20,8 @@ impl Reason {
             Self::LeftToServer => "If k3s has not disabled the file and is not being upgraded, read k3s's log.",
             Self::PruneHeld => "If you meant the change, run the command in the message. Otherwise put the files back.",
             Self::Held => {
-                "`becket diff`, with the operator's flags, shows the change. `becket resume NAME` ends a hold."
+                "`becket diff`, with the operator's flags, shows the change. To end a hold, run `becket resume` on the \
+                 HelmChart or Addon that is held."
             }
             Self::InvalidSpec => "Correct the field that the message names.",
             Self::InvalidFile => "Correct the file that the message names. `becket check` finds such mistakes early.",

@@ -69,7 +69,7 @@ pub fn remove(object: &mut Value, pointer: &str) -> Option<Value> {
     }
 }
 
-/// The names and indexes of a JSON pointer.
+/// `path` has the names and indexes of a JSON pointer.
 pub fn at_path<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(value, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))
 }

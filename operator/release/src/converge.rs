@@ -181,6 +181,10 @@ async fn run(
             let failure = record.release.operation.as_ref().and_then(|operation| operation.failure.as_ref());
             let retry = if action == Action::Abort { Retry::OnChange } else { Retry::Backoff };
             progress.not_ready = failure.map(|failure| NotReady::stored(failure, retry)).into_iter().collect();
+            if hold::stops_retry(cx, record) {
+                let message = "the next attempt is held until `becket resume`";
+                progress.not_ready.push(NotReady::new(Reason::Held, message, retry));
+            }
         }
         Action::Retry | Action::Continue => {
             if let Some(revision) = record.release.latest_mut().filter(|_| action == Action::Retry) {

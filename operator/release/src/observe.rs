@@ -48,7 +48,13 @@ pub(crate) async fn read_history(
     // New input would have ended the rollback, so a later revision is forged, and must not cost the record.
     let is_rolled_back =
         record.release.is_rolled_back_by_request() && cx.spec.rollback == record.release.rollback_request;
-    if (history.entries().any(is_later) && !is_rolled_back) || cx.spec.reported_revision > last_known {
+    // After an uninstall that kept the record, helm has installed the release anew.
+    let is_other_install =
+        record.is_disowned && history.newest().is_some_and(|one| !one.is_written_by(&cx.identity.id));
+    if (history.entries().any(is_later) && !is_rolled_back)
+        || is_other_install
+        || cx.spec.reported_revision > last_known
+    {
         return Ok((HistoryFacts { is_record_outdated: true, ..facts }, None));
     }
     if record.release.operation.is_none() {

@@ -61,14 +61,17 @@ fn why_not_at(site: &Site, revision: &str) -> Option<String> {
     let source =
         site.resources.iter().find(|row| row.kind == SOURCE && row.source_revision.as_ref().is_some_and(is_meant));
     // Instances with different selectors each follow the source for themselves.
-    let is_behind = |source: &Row| {
+    let behind = |source: &Row| {
         let mut same = site.resources.iter().filter(|row| row.kind == SOURCE && row.source == source.source);
-        same.any(|row| row.source_revision != source.source_revision || row.reconciled != Some(true))
+        same.find(|row| row.source_revision != source.source_revision || row.reconciled != Some(true))
     };
+    if let Some(Row { name, .. }) = source.and_then(behind) {
+        return Some(format!("the becket of the ConfigMap kube-system/{name} has not applied all of that revision"));
+    }
     match (source, site.revisions.first()) {
         (None, None) => Some("it has no git or OCI source, or you may not read ConfigMaps in kube-system".into()),
         (None, Some(other)) => Some(format!("it is at {}", short_revision(other))),
-        (Some(source), _) if is_behind(source) => Some("it is applying that revision".into()),
+
         _ => {
             let unknown = site.resources.iter().find(|row| row.kind != SOURCE && row.ready && row.healthy.is_none());
             let row = site.problems().first().copied().or(unknown)?;

@@ -16,6 +16,7 @@ use becket_release::{HistoryItem, ReleaseHistory, same_values};
 use becket_review::{Explained, Setting};
 use becket_sops::Keys;
 use serde::Deserialize;
+use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
@@ -151,10 +152,9 @@ pub(super) async fn values(
         let mut rows = Vec::new();
         for Explained { path, setting, overrides } in explained {
             // Until the chart has been rendered with a value, nothing shows whether the value goes into a Secret.
+            let before = json!({"value": path.iter().fold(&deployed, |value, key| &value[key])});
             let is_known = |one: &Setting| {
-                one.is_default
-                    || one.value.is_boolean()
-                    || same_values(path.iter().fold(&deployed, |value, key| &value[key]), &one.value)
+                one.is_default || one.value.is_boolean() || same_values(&before, &json!({"value": one.value}))
             };
             let text = secrets.hide(&setting.value.to_string());
             let is_public = is_known(&setting) && !text.contains("***");

@@ -233,3 +233,16 @@ fn holds_off_the_uninstall_of_its_former_name(obstacle: &str) {
     t.wait_gone("HelmChart", "old");
     assert_eq!(t.uids_of(&objects), uids);
 }
+
+#[test]
+fn the_record_that_keep_data_left_does_not_count_for_a_release_that_helm_has_installed_since() {
+    let (t, chart) = (Test::shared(), Chart::named("web"));
+    t.install("app", &chart, "{deletionPolicy: keepData, values: {storage: ''}}");
+    t.uninstall("app");
+    t.delete("Secret", "app");
+    t.helm4().run(&format!("install app {} --set storage=,replicas=2", t.save(&chart)));
+    let before = password(&t);
+    t.install("app", &chart, "values: {storage: '', replicas: 2}");
+    t.wait_event("app", "Adopted");
+    assert_eq!((t.history("app"), password(&t)), (vec!["1 deployed".into()], before));
+}

@@ -142,7 +142,7 @@ fn a_hold_stops_the_retries_of_an_upgrade_that_has_changed_nothing() {
     t.give(CHART, &[config("settings", "two"), hook("pre-upgrade", elsewhere)]);
     t.wait_not_ready("app", "pre-upgrade hook");
     becket(&t, "hold app").ok();
-    t.wait_passes(1);
+    t.wait_not_ready("app", "the next attempt is held");
     t.namespace("later");
     t.wait_passes(2);
     assert_repairs_to(&t, "one");

@@ -88,7 +88,7 @@ fn the_guide_from_flux_takes_over_also_a_release_that_is_stored_elsewhere() {
     let before = (apps.uids(&DATA), apps.secret_value("web", "password"));
     Page::read("migration-flux.md").replace(REPO, &server.publish(&[&chart])).run(&t);
     assert_eq!((apps.uids(&DATA), apps.secret_value("web", "password")), before);
-    assert!(apps.is_ready("web") && !apps.exists("HelmRelease", "web"));
+    assert!(apps.exists("Deployment", "web") && !apps.exists("HelmChart", "web") && !apps.exists("HelmRelease", "web"));
 }
 
 /// The pod itself is tested in `install`.
