@@ -17,7 +17,7 @@ use crate::owners::Scope;
 
 /// How long a site may take to answer, unless `--request-timeout` says otherwise.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Once the other sites have answered, one that is still silent gets this much longer, and `LEAST_WAIT` in all.
+/// Once the other sites have begun to answer, one that is still silent gets this much longer, and `LEAST_WAIT` in all.
 const STRAGGLING: Duration = Duration::from_secs(1);
 const LEAST_WAIT: Duration = Duration::from_secs(2);
 
@@ -48,16 +48,21 @@ impl Fleet {
         }
     }
 
-    /// Returns once each site has answered or failed, or has fallen far behind the others.
+    /// Returns once each site has loaded or failed, or is still silent long after the others have begun to answer.
     pub async fn first_answers(&self) {
         let (mut changes, mut answered) = (self.changes(), 0);
-        let mut deadline = self.started + self.patience.unwrap_or(PATIENCE);
+        let latest = self.started + self.patience.unwrap_or(PATIENCE);
+        let mut for_silent = latest;
         while self.followers.values().any(Follower::is_loading) {
             let count = self.followers.values().filter(|follower| follower.has_answered()).count();
             if std::mem::replace(&mut answered, count) < count && self.patience.is_none() {
-                deadline = (Instant::now() + STRAGGLING).max(self.started + LEAST_WAIT);
+                for_silent = (Instant::now() + STRAGGLING).max(self.started + LEAST_WAIT);
             }
-            if timeout_at(deadline, changes.changed()).await.is_err() {
+            let is_sending = self.followers.values().any(|follower| follower.has_answered() && follower.is_loading());
+            if timeout_at(if is_sending { latest.max(for_silent) } else { for_silent }, changes.changed())
+                .await
+                .is_err()
+            {
                 break;
             }
         }

@@ -111,6 +111,12 @@ class Batch:
         if not releases:
             wait_until("every HelmChart", lambda: all(map(is_ready, self.plane.get(self.charts)["items"])), 1)
 
+    def wait_healthy(self) -> None:
+        def is_healthy(chart: Json) -> bool:
+            return all(one["status"] == "True" for one in chart["status"]["conditions"] if one["type"] == "Healthy")
+
+        wait_until("every rollout", lambda: all(map(is_healthy, self.plane.get(self.charts)["items"])), 5)
+
     def measure(self, agent: str, work: Callable[[], float]) -> Cost:
         """`work` returns the client's CPU seconds."""
         self.plane.requests(agent)

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use becket_apply::health::{digest, health};
 use becket_cluster::metadata_of;
-use becket_plan::{Health, ObjectKey, Owner};
+use becket_plan::{Health, ObjectKey, Owner, pods};
 use futures::StreamExt;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -30,6 +30,8 @@ struct Memory {
     damping: Damping,
     /// The objects whose health has changed, and has not been reported yet.
     unreported: Vec<Arc<ObjectKey>>,
+    /// The workloads that had no pod when they were last read. A new status will tell of their first, so they are not polled.
+    without_pods: Vec<Arc<ObjectKey>>,
     /// How many checks in a row have met no new status.
     polls: u32,
     checked_at: Option<Instant>,
@@ -68,14 +70,18 @@ async fn check(controller: &Controller, owner: &Owner, memory: &mut Memory) -> O
     for one in &followed {
         let mut severity = one.shown.health.severity();
         before = before.max(severity);
-        is_polled |= one.needs_polling();
-        if one.has_new_status || one.needs_polling() || unreported.contains(&one.key) {
+        let mut needs_polling = one.needs_polling() && !memory.without_pods.contains(&one.key);
+        if one.has_new_status || needs_polling || unreported.contains(&one.key) {
             // If it cannot be read, the next resync finds its status still new.
-            if let Some(health) = read(controller, owner, &one.key).await {
+            if let Some((health, has_pods)) = read(controller, owner, &one.key).await {
+                needs_polling = one.needs_polling() && has_pods;
+                memory.without_pods.retain(|key| *key != one.key);
+                memory.without_pods.extend((one.needs_polling() && !has_pods).then(|| one.key.clone()));
                 severity = health.severity();
                 memory.unreported.extend((digest(&one.key, &health) != one.shown.digest).then(|| one.key.clone()));
             }
         }
+        is_polled |= needs_polling;
         after = after.max(severity);
     }
     memory.polls = if followed.iter().any(|one| one.has_new_status) { 0 } else { memory.polls.saturating_add(1) };
@@ -90,14 +96,14 @@ async fn check(controller: &Controller, owner: &Owner, memory: &mut Memory) -> O
     }
 }
 
-/// `None` also for an object that is missing, which the watch reports.
+/// With whether the object is a pod or has some. `None` also for an object that is missing, which the watch reports.
 async fn read(
     Controller { client, discovery, index, .. }: &Controller,
     owner: &Owner,
     key: &ObjectKey,
-) -> Option<Health> {
+) -> Option<(Health, bool)> {
     let kind = discovery.last().preferred(&key.group, &key.kind)?.clone();
     let live: Value = client.get(&kind, key).await.ok()??;
     index.note_checked(owner, key, ObservedVersion::of(Some(&metadata_of(&live))));
-    Some(health(client, key, &live).await)
+    Some((health(client, key, &live).await, key.is("", "Pod") || pods::selector(&live).is_some()))
 }

@@ -5,7 +5,7 @@ use std::path::{PathBuf, absolute};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use becket_api::names::VERSION;
+use becket_api::names::{CONTROLLER, VERSION};
 use becket_cluster::{Access, AdminClient, Error, Kind, MetadataExt, Query, watch};
 use becket_controller::sources_query;
 use becket_plan::OwnerKind;
@@ -70,8 +70,11 @@ impl Follower {
         self.seen.lock().obstacle().is_some_and(|(state, _)| state == State::Loading)
     }
 
+    /// Whether the API server has answered any request.
     pub fn has_answered(&self) -> bool {
-        self.seen.lock().obstacle().is_none()
+        let seen = self.seen.lock();
+        seen.operator.as_ref().is_some_and(Result::is_ok)
+            || seen.lists.values().any(|list| list.outcome == Some(Ok(())))
     }
 
     /// Until it answers, it counts as unreachable.
@@ -150,25 +153,32 @@ impl Follower {
     }
 
     async fn watch(&self, client: &AdminClient, kind: Option<OwnerKind>, query: &Query) -> Result<(), Error> {
-        let own = kind != Some(OwnerKind::HelmChart) || has_own_crds(client).await;
+        let mut own_crds = None;
         let key = |object: &DynamicObject| (object.metadata.namespace().to_owned(), object.metadata.name().to_owned());
-        let rows = |object: Value| match kind {
-            Some(kind) => vec![Row::new(&Resource::new(kind, object), own)],
+        let rows = |object: Value, own_crds: Option<bool>| match kind {
+            Some(kind) => vec![Row::new(&Resource::new(kind, object), own_crds.unwrap_or(true))],
             None => serde_json::from_value(object).iter().flat_map(Row::of_sources).collect(),
         };
         let watched = kind.map_or_else(Kind::of::<ConfigMap>, Kind::from);
         let (mut events, mut listed) = (watch::<DynamicObject>(client, &watched, query), Rows::new());
         while let Some(event) = events.try_next().await? {
+            // The CRD is large, and matters only for a HelmChart that is marked for no controller.
+            if let (Event::InitApply(object) | Event::Apply(object), Some(OwnerKind::HelmChart), None) =
+                (&event, kind, own_crds)
+                && object.metadata.annotation(CONTROLLER).is_none()
+            {
+                own_crds = Some(has_own_crds(client).await);
+            }
             match event {
                 Event::Init => listed.clear(),
-                Event::InitApply(object) => drop(listed.insert(key(&object), rows(json!(object)))),
+                Event::InitApply(object) => drop(listed.insert(key(&object), rows(json!(object), own_crds))),
                 Event::InitDone => {
                     self.update_list(kind, |list| {
                         *list = List { rows: std::mem::take(&mut listed), outcome: Some(Ok(())) }
                     });
                 }
                 Event::Apply(object) => {
-                    self.update_list(kind, |list| drop(list.rows.insert(key(&object), rows(json!(object)))))
+                    self.update_list(kind, |list| drop(list.rows.insert(key(&object), rows(json!(object), own_crds))))
                 }
                 Event::Delete(object) => self.update_list(kind, |list| drop(list.rows.remove(&key(&object)))),
             }
