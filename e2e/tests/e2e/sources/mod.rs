@@ -58,7 +58,8 @@ fn wait_source(t: &Test, needle: &str) -> Value {
 /// For a `stage_change` that must not get through: the status says why, nothing changes, and repair goes on.
 #[track_caller]
 fn assert_held(t: &Test, cause: &str) {
-    assert_eq!(wait_source(t, cause)["ready"], false);
+    // A cause such as 503 may also stand in the commit of a source that has not failed yet.
+    wait_until("the source to fail", || wait_source(t, cause)["ready"] == false);
     t.patch("ConfigMap", "a", json!({"data": {"key": "edited"}}));
     wait_value(t, "a", "one");
     t.wait_passes(1);
