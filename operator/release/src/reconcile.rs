@@ -111,9 +111,15 @@ async fn reconcile_release(
 
     // Reading the config or the account may have shown a change that the watch has not.
     let trigger = memory.input.note_trigger(cx.tracker.trigger());
+    let deployed_key = |record: &Record| record.release.deployed.as_ref().map(|one| one.location.key(one.number));
+    let deployed_before = deployed_key(&record);
     let converged = converge(cx, &mut record, memory, trigger).await;
     // A record that could not be checked may be outdated, and a new status must not vouch for it.
     let is_vouched_for = converged.is_ok() || spec.reported_revision > 0;
+    // Nor may it lower the status's revision, which may be the last sign that the record is outdated.
+    let stops_check = |one: &NotReady| matches!(one.reason, Reason::Locked | Reason::Conflict);
+    let may_lower =
+        converged.as_ref().is_ok_and(|all| !all.iter().any(stops_check)) || deployed_key(&record) != deployed_before;
     let mut not_ready = converged.unwrap_or_else(|error| vec![error.not_ready()]);
     not_ready.extend(retained::refresh(cx, &mut record).await.err().map(|error| error.not_ready()));
     memory.has_rendered = record.release.latest().is_some() || (record.is_waiting && !record.inventory.is_empty());
@@ -136,7 +142,9 @@ async fn reconcile_release(
         },
     };
     Ok(Report {
-        revision: deployed.filter(|_| is_vouched_for).map(|one| one.number),
+        revision: deployed
+            .map(|one| one.number)
+            .filter(|number| is_vouched_for && (may_lower || *number >= spec.reported_revision)),
         chart_version: deployed.map(|one| text(&one.rendering.metadata, "/version").to_owned()),
         ..record::report(&record, outcome)
     })

@@ -246,3 +246,25 @@ fn the_record_that_keep_data_left_does_not_count_for_a_release_that_helm_has_ins
     t.wait_event("app", "Adopted");
     assert_eq!((t.history("app"), password(&t)), (vec!["1 deployed".into()], before));
 }
+
+#[test]
+fn a_restored_record_that_could_not_be_checked_does_not_lower_the_revision_in_the_status() {
+    let (t, mut fails) = (Test::exclusive(), 0..1);
+    let (proxy, mut becket) = (Proxy::start(&t), t.start(&[]));
+    t.install("app", &Chart::named("web"), SPEC);
+    let (name, system) = (record_of(&t, "Service", "app"), t.at("kube-system"));
+    let old = system.get("Secret", &name);
+    t.install("app", &Chart::named("web"), "values: {replicas: 0, port: 81}");
+    let generated = password(&t);
+    becket.kill();
+    system.patch("Secret", &name, json!({"data": old["data"]}));
+    [FIRST_REVISION, "sh.helm.release.v1.app.v2"].iter().for_each(|revision| t.delete("Secret", revision));
+
+    proxy.rule(move |request| {
+        if request.path.ends_with(FIRST_REVISION) && fails.next().is_some() { Fate::Refuse(403) } else { Fate::Pass }
+    });
+    let becket = t.start(&["--kubeconfig", &proxy.kubeconfig]);
+    becket.wait_log("the history of the release");
+    t.wait_ready("app");
+    assert_eq!(password(&t), generated);
+}
