@@ -95,7 +95,8 @@ fn is_from_the_chart(object: &Value) -> bool {
     let by_the_cluster =
         !managers.is_empty() && managers.iter().all(|entry| text(&entry["manager"]).starts_with("kube-"));
     let is_default_account = object["kind"] == "ServiceAccount" && metadata["name"] == "default";
-    let is_record = object["type"] == "helm.sh/release.v1" || object["type"] == "becket.dev/record";
+    let is_record =
+        ["helm.sh/release.v1", "becket.dev/record", "becket.dev/rendering"].contains(&text(&object["type"]));
     let is_going = metadata.get("deletionTimestamp").is_some() || object["spec"]["ttlSecondsAfterFinished"].is_number();
     !(by_the_cluster || is_default_account || is_record || is_going)
 }
