@@ -9,13 +9,14 @@ use becket_chart::Randomness;
 use becket_controller::Settings;
 use becket_review::{Site, Upgrade, Versions, explain_upgrades, versions};
 use becket_sops::Keys;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use self::cluster::Subject;
 use crate::connection::Connection;
 use crate::offline::StandIn;
 use crate::operator_args::OperatorArgs;
 use crate::sources;
+use crate::status::format::Format;
 use crate::terminal::{Table, conclude, print, print_json, printable, remark};
 
 #[derive(Args)]
@@ -35,12 +36,6 @@ pub struct Arguments {
     stand_in: StandIn,
     #[command(flatten)]
     connection: Connection,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 pub fn run(Arguments { explain, all, output, operator, stand_in, connection }: Arguments) -> ExitCode {

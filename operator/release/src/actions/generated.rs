@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use becket_apply::manifest::resolve;
 use becket_apply::{Observation, compute};
-use becket_plan::{Claim, Generated, ObjectKey, keep_generated, kinds};
+use becket_plan::{Claim, Generated, Object, ObjectKey, keep_generated, kinds};
 use becket_store::{Record, Rendering};
 use becket_yaml::write_json;
 use serde_json::{Value, json};
@@ -42,13 +42,11 @@ pub(super) async fn existing(
         return Ok(existing);
     }
     let (location, inventory) = (&cx.spec.location, &record.inventory);
-    // Helm's history has the values that are missing. It could be forged, but gives its forger nothing new.
+    // Helm's history has the values that are missing.
     let manifest = input.found.as_ref().map(|found| found.get::<String>("manifest")).unwrap_or_default();
-    for mut stored in of_manifest(cx, inventory, &manifest, location).await.unwrap_or_default() {
-        if kinds::is_secret(&stored.key) && is_writable_by_namespace(&stored.key, &location.id.namespace) {
-            existing.get(&stored.key).into_iter().for_each(|live| json_patch::merge(&mut stored.body, live));
-            existing.insert(stored.key, stored.body);
-        }
+    for mut stored in secrets_in_history(cx, record, &manifest).await {
+        existing.get(&stored.key).into_iter().for_each(|live| json_patch::merge(&mut stored.body, live));
+        existing.insert(stored.key, stored.body);
     }
     // Many charts make their password in a pre-install hook, so that upgrades leave it alone.
     let hooks = rendering.hooks.iter().filter(|hook| hook.kind == "Secret").map(|hook| parse(&hook.manifest));
@@ -64,6 +62,14 @@ pub(super) async fn existing(
         }
     }
     Ok(existing)
+}
+
+/// Helm's history could be forged, so this takes only the Secrets that its forger could write anyway.
+async fn secrets_in_history(cx: &ReleaseContext<'_>, record: &Record, manifest: &str) -> Vec<Object> {
+    let location = &cx.spec.location;
+    let mut objects = of_manifest(cx, &record.inventory, manifest, location).await.unwrap_or_default();
+    objects.retain(|one| kinds::is_secret(&one.key) && is_writable_by_namespace(&one.key, &location.id.namespace));
+    objects
 }
 
 /// The revision that retained a claim may also have dropped the claim's password from a Secret that stayed. Only Helm's
@@ -83,11 +89,8 @@ async fn add_dropped_keys(
     while let Some(number) = numbers.pop() {
         let manifest: String =
             storage.read(cx, location, number).await?.map(|one| one.get("manifest")).unwrap_or_default();
-        for stored in of_manifest(cx, &record.inventory, &manifest, location).await.unwrap_or_default() {
-            let is_trusted =
-                kinds::is_secret(&stored.key) && is_writable_by_namespace(&stored.key, &location.id.namespace);
-            let live = observation.live.get(&stored.key).and_then(|observed| observed.object.as_ref());
-            let Some(live) = live.filter(|_| is_trusted) else { continue };
+        for stored in secrets_in_history(cx, record, &manifest).await {
+            let Some(live) = observation.live.get(&stored.key).and_then(|one| one.object.as_ref()) else { continue };
             let data = stored.body["data"].as_object().into_iter().flatten();
             for (name, value) in data.filter(|(name, _)| live["data"].get(name).is_none()) {
                 let kept = existing.entry(stored.key.clone()).or_default();
